@@ -1,0 +1,1 @@
+"""Read Android packages, write their features to Parquet, and score them."""

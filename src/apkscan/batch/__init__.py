@@ -1,0 +1,1 @@
+"""Runs the steps over many inputs, on local cores or on Ray."""

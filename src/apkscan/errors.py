@@ -1,0 +1,41 @@
+"""The errors that apkscan raises on purpose. Each message is one line that names its cause."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+
+
+class ApkscanError(Exception):
+    """Base of every error below."""
+
+
+class UsageError(ApkscanError):
+    """Wrong usage or configuration, a missing path, or no input. The command exits 2."""
+
+
+class PackageError(ApkscanError):
+    """A package, or a part of it, can't be read. It becomes an `error` or `partial` row."""
+
+
+class LimitError(PackageError):
+    """A package is past one of the limits in `apkscan.reading.limits`."""
+
+
+@contextmanager
+def blaming(path: str | PathLike[str], *causes: type[Exception]) -> Iterator[None]:
+    """Turn a failure to read or write the user's file into a `UsageError` that names it."""
+    try:
+        yield
+    except (OSError, ValueError, *causes) as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise UsageError(f"{path}: {cause}") from error
+
+
+@contextmanager
+def needing_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import of an optional dependency into its one-line fix."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        fix = f'in the apkscan checkout, run: pip install ".[{extra}]"'
+        raise UsageError(f"{error.name} is missing; {fix}") from error

@@ -1,0 +1,1 @@
+"""Step 1: a package file becomes an `App`."""

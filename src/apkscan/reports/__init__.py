@@ -1,0 +1,1 @@
+"""Step 5: one `Report`, rendered in each format."""

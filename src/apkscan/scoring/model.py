@@ -1,0 +1,74 @@
+"""A model folder, loaded into onnxruntime on the right device."""
+
+import os
+from ctypes.util import find_library
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import onnxruntime as ort
+from numpy.typing import NDArray
+
+from apkscan.errors import UsageError, blaming
+from apkscan.scoring.spec import GRAPH_INPUT, GRAPH_OUTPUT, load_spec
+
+Device = Literal["auto", "cpu", "cuda"]
+
+_CPU = "CPUExecutionProvider"
+_CUDA = "CUDAExecutionProvider"
+# Small batches stay in a CPU's cache; a GPU needs large ones to be busy.
+_BATCH_ROWS = {_CPU: 512, _CUDA: 16384}
+_LOG_FATAL_ONLY = 4
+
+
+class Model:
+    """A graph with its spec. `auto` takes CUDA where it works; `cuda` insists on it."""
+
+    def __init__(self, folder: Path, device: Device = "cpu", threads: int = 1) -> None:
+        self.spec = load_spec(folder)
+        self.session = _open_session(folder / "model.onnx", device, threads)
+        shapes = {
+            port.name: port.shape[1:]
+            for port in (*self.session.get_inputs(), *self.session.get_outputs())
+        }
+        wanted = {GRAPH_INPUT: len(self.spec.vocabulary), GRAPH_OUTPUT: len(self.spec.classes)}
+        for name, width in wanted.items():
+            if shapes.get(name) != [width]:
+                raise UsageError(f"{folder}: model.json needs a graph with {width} `{name}`")
+        self._batch_rows = _BATCH_ROWS[self.session.get_providers()[0]]
+
+    def probabilities(self, inputs: NDArray[Any]) -> NDArray[np.float32]:
+        """Each class's probability for each row of model inputs."""
+        result = np.empty((len(inputs), len(self.spec.classes)), np.float32)
+        for start in range(0, len(inputs), self._batch_rows):
+            rows = slice(start, start + self._batch_rows)
+            batch = np.ascontiguousarray(inputs[rows], np.float32)
+            result[rows] = self.session.run([GRAPH_OUTPUT], {GRAPH_INPUT: batch})[0]
+        return result
+
+
+def _open_session(graph: Path, device: Device, threads: int) -> ort.InferenceSession:
+    ort.set_default_logger_severity(_LOG_FATAL_ONLY)
+    ort.disable_telemetry_events()
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = threads
+    providers: list[Any] = [_CPU]
+    if device != "cpu" and _cuda_may_work():
+        ort.preload_dlls()
+        # TF32 rounds enough to move a score across a threshold.
+        providers.insert(0, (_CUDA, {"use_tf32": 0}))
+    # onnxruntime's errors have no common base class.
+    with blaming(graph, Exception):
+        session = ort.InferenceSession(graph.read_bytes(), options, providers)
+    # A CUDA provider that fails to load only logs, so ask the session what it really uses.
+    if device == "cuda" and session.get_providers()[0] != _CUDA:
+        raise UsageError(
+            "--device cuda: onnxruntime can't use CUDA here; it needs an NVIDIA GPU, its driver "
+            'and the `cuda` extra (in the apkscan checkout: pip install ".[cuda]")'
+        )
+    return session
+
+
+def _cuda_may_work() -> bool:
+    driver = "nvcuda" if os.name == "nt" else "cuda"
+    return _CUDA in ort.get_available_providers() and find_library(driver) is not None

@@ -1,0 +1,59 @@
+"""`model.json`: what a model folder says about its graph."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from apkscan.errors import UsageError, blaming
+from apkscan.features.vocabulary import Input, features_of, is_feature
+
+FORMAT_VERSION = 1
+BENIGN = "benign"
+#: Every graph maps float32 [rows, inputs] to float32 [rows, classes], under these names.
+GRAPH_INPUT = "features"
+GRAPH_OUTPUT = "probabilities"
+
+_PACKAGE = Path(__file__).parents[1]
+#: A wheel holds the models inside the package; a checkout holds them at its top.
+SHIPPED = _PACKAGE / "models" if (_PACKAGE / "models").is_dir() else _PACKAGE.parents[1] / "models"
+SHIPPED_MALWARE = SHIPPED / "malware"
+SHIPPED_TYPE = SHIPPED / "type"
+
+
+class ModelSpec(msgspec.Struct, frozen=True, kw_only=True):
+    """The content of `model.json`.
+
+    `thresholds` holds `suspicious` and `malicious`: the least score, 1 - P(benign), that gets that
+    verdict. A class's name may be a key too: the least probability at which it is named as the type.
+    """
+
+    format_version: int = FORMAT_VERSION
+    algorithm: str
+    classes: tuple[str, ...]
+    thresholds: dict[str, float]
+    training: dict[str, Any]
+    metrics: dict[str, Any]
+    vocabulary: tuple[Input, ...]
+
+    @property
+    def foreign_columns(self) -> list[str]:
+        """The columns that this model reads and apkscan can't compute from a package."""
+        return [name for name in features_of(self.vocabulary) if not is_feature(name)]
+
+    def save(self, folder: Path) -> None:
+        (folder / "model.json").write_bytes(msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+
+
+class _Versioned(msgspec.Struct):
+    format_version: int
+
+
+def load_spec(folder: Path) -> ModelSpec:
+    file = folder / "model.json"
+    with blaming(file, msgspec.MsgspecError):
+        content = file.read_bytes()
+        version = msgspec.json.decode(content, type=_Versioned).format_version
+        if version > FORMAT_VERSION:
+            raise UsageError(f"{file}: model format {version} needs a later apkscan")
+        return msgspec.json.decode(content, type=ModelSpec)
