@@ -1,0 +1,58 @@
+"""Turns a torch network into the graph of a model folder."""
+
+import copy
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import onnx
+import torch
+from torch import nn
+
+from apkscan.scoring.spec import GRAPH_INPUT, GRAPH_OUTPUT
+
+OPSET = 18
+
+
+def export_network(network: nn.Module, features: int, *, logits: bool = True) -> bytes:
+    """The content of `model.onnx`. With `logits=False`, the network itself gives probabilities."""
+    layers = [network, nn.Softmax(dim=1)] if logits else [network]
+    module = copy.deepcopy(nn.Sequential(*layers)).cpu().eval()
+    with _quiet_exporter():
+        program = torch.onnx.export(
+            module,
+            # torch takes an example of 0 or 1 rows to mean that the size is fixed.
+            (torch.zeros(7, features),),
+            input_names=[GRAPH_INPUT],
+            output_names=[GRAPH_OUTPUT],
+            dynamic_shapes=({0: torch.export.Dim("rows")},),
+            opset_version=OPSET,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    return _without_notes(program.model_proto).SerializeToString(deterministic=True)
+
+
+def _without_notes(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Drop the exporter's notes: they hold stack traces with the paths of whoever trained."""
+    graph = model.graph
+    del graph.value_info[:]
+    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+        part.ClearField("metadata_props")
+        part.ClearField("doc_string")
+    return model
+
+
+@contextmanager
+def _quiet_exporter() -> Iterator[None]:
+    """The exporter warns of its own internals and of torchvision, none of which a user can fix."""
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)

@@ -1,0 +1,201 @@
+"""The one training loop, for every network."""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+
+from apkscan.errors import UsageError
+from apkscan.training import progress
+from apkscan.training.networks.layers import Reconstructing
+
+#: Given a float32 batch and its rows' numbers in the training set, returns what the network sees.
+#: Random numbers drawn from torch are covered by the seed.
+Transform = Callable[[Tensor, Tensor], Tensor]
+#: Given the validation rows' class probabilities, returns a figure where higher is better.
+Score = Callable[[NDArray[np.float32]], float]
+
+_OPTIMISERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "adam": lambda weights, **rates: torch.optim.AdamW(weights, fused=True, **rates),
+    "adamax": lambda weights, **rates: torch.optim.Adamax(weights, foreach=True, **rates),
+    # The papers use Keras, whose decay this is.
+    "rmsprop": lambda weights, **rates: torch.optim.RMSprop(weights, alpha=0.9, **rates),
+}
+_SCORING_ROWS = 2048
+_MAX_GRADIENT_NORM = 5.0
+
+
+class Examples(NamedTuple):
+    """Rows of any numeric type, with class numbers [rows] or soft targets [rows, classes]."""
+
+    inputs: NDArray[Any]
+    targets: NDArray[Any]
+    weights: NDArray[Any] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    """How to train. It stops after `patience` epochs without a gain on the validation rows.
+
+    `averaging` is the span, in epochs, of a moving average of the weights. The average is what is
+    validated and kept, so the choice of an epoch does not hang on its last few batches. 0 is none.
+    """
+
+    optimiser: Literal["adam", "adamax", "rmsprop"] = "adam"
+    learning_rate: float = 0.003
+    weight_decay: float = 0.0
+    batch_size: int = 128
+    epochs: int = 60
+    patience: int = 10
+    averaging: float = 1.0
+
+
+class Epoch(NamedTuple):
+    training_loss: float
+    validation_loss: float
+    validation_accuracy: float
+    score: float
+
+
+class Trained(NamedTuple):
+    """The network of the best epoch, on the CPU and ready to score, and every epoch's figures."""
+
+    network: nn.Module
+    history: list[Epoch]
+
+
+def training_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def fit_network(
+    build: Callable[[], nn.Module],
+    training: Examples,
+    validation: Examples,
+    schedule: Schedule,
+    *,
+    seed: int,
+    transform: Transform | None = None,
+    score: Score | None = None,
+    title: str = "training",
+) -> Trained:
+    """Train the network that `build` makes. Without `score`, the least validation loss wins."""
+    device = training_device()
+    with torch.random.fork_rng(), progress.steps(title, schedule.epochs) as step:
+        torch.manual_seed(seed)
+        trainer = _Trainer(build().to(device), training, schedule, transform, device)
+        history: list[Epoch] = []
+        best_epoch, best_weights = 0, None
+        for epoch in range(schedule.epochs):
+            figures = _validate(trainer.run_epoch(), trainer.averaged, validation, score)
+            if not math.isfinite(figures.validation_loss):
+                break
+            history.append(figures)
+            if best_weights is None or figures.score > history[best_epoch].score:
+                best_epoch, best_weights = epoch, copy.deepcopy(trainer.averaged.state_dict())
+            accuracy = history[best_epoch].validation_accuracy
+            step(f"best epoch {best_epoch + 1} of {epoch + 1}, validation accuracy {accuracy:.2%}")
+            if epoch - best_epoch >= schedule.patience:
+                break
+    if best_weights is None:
+        raise UsageError(f"{title}: the loss is not finite; look for extreme values in the data")
+    trainer.network.load_state_dict(best_weights)
+    return Trained(trainer.network.cpu().eval(), history)
+
+
+def predict_logits(network: nn.Module, inputs: NDArray[Any]) -> Tensor:
+    """The network's output for every row, computed on its device and returned on the CPU."""
+    device = next(network.parameters()).device
+    network.eval()
+    with torch.no_grad():
+        batches = (
+            torch.tensor(inputs[start : start + _SCORING_ROWS], device=device).float()
+            for start in range(0, len(inputs), _SCORING_ROWS)
+        )
+        return torch.cat([network(batch) for batch in batches]).cpu()
+
+
+def drop_inputs(rate: float) -> Transform:
+    """Zero inputs at random. Each row draws its own share to drop, between 0 and `rate`."""
+
+    def transform(batch: Tensor, _rows: Tensor) -> Tensor:
+        return batch * (torch.rand_like(batch) >= rate * torch.rand_like(batch[:, :1]))
+
+    return transform
+
+
+class _Trainer:
+    """A network, its optimiser and the training rows, on one device."""
+
+    def __init__(
+        self,
+        network: nn.Module,
+        examples: Examples,
+        schedule: Schedule,
+        transform: Transform | None,
+        device: torch.device,
+    ) -> None:
+        self.network, self.transform, self.batch_size = network, transform, schedule.batch_size
+        self.inputs = torch.from_numpy(np.require(examples.inputs, requirements="CW")).to(device)
+        self.targets, self.weights = (part.to(device) for part in _targets_and_weights(examples))
+        self.optimiser = _OPTIMISERS[schedule.optimiser](
+            network.parameters(), lr=schedule.learning_rate, weight_decay=schedule.weight_decay
+        )
+        span = schedule.averaging * len(self.inputs) / schedule.batch_size
+        self._average = None
+        if span > 1:
+            update = get_ema_multi_avg_fn(1 - 1 / span)  # type: ignore[no-untyped-call]
+            self._average = AveragedModel(network, device, multi_avg_fn=update)
+
+    @property
+    def averaged(self) -> nn.Module:
+        return self.network if self._average is None else self._average.module
+
+    def run_epoch(self) -> float:
+        """One pass over the rows in a new order. Returns the mean classification loss."""
+        self.network.train()
+        total = self.weights.new_zeros(())
+        for rows in torch.randperm(len(self.inputs)).to(self.inputs.device).split(self.batch_size):
+            clean = self.inputs[rows].float()
+            seen = self.transform(clean, rows) if self.transform else clean
+            if isinstance(self.network, Reconstructing):
+                logits, error = self.network.logits_and_error(seen, clean)
+            else:
+                logits, error = self.network(seen), total.new_zeros(())
+            loss = nn.functional.cross_entropy(logits, self.targets[rows], reduction="none")
+            weights = self.weights[rows]
+            self.optimiser.zero_grad()
+            ((loss + error) * weights).mean().backward()  # type: ignore[no-untyped-call]
+            nn.utils.clip_grad_norm_(self.network.parameters(), _MAX_GRADIENT_NORM, foreach=True)
+            self.optimiser.step()
+            if self._average is not None:
+                self._average.update_parameters(self.network)
+            total += loss.detach() @ weights
+        return float(total) / len(self.inputs)
+
+
+def _targets_and_weights(examples: Examples) -> tuple[Tensor, Tensor]:
+    """Targets in the type that cross-entropy wants, and weights with a mean of 1."""
+    targets = torch.tensor(examples.targets)
+    given = examples.weights
+    weights = torch.ones(len(targets)) if given is None else torch.tensor(given).float()
+    return targets.long() if targets.ndim == 1 else targets.float(), weights / weights.mean()
+
+
+def _validate(
+    training_loss: float, network: nn.Module, validation: Examples, score: Score | None
+) -> Epoch:
+    logits = predict_logits(network, validation.inputs)
+    targets, weights = _targets_and_weights(validation)
+    loss = float((nn.functional.cross_entropy(logits, targets, reduction="none") * weights).mean())
+    truth = targets if targets.ndim == 1 else targets.argmax(dim=1)
+    accuracy = float((logits.argmax(dim=1) == truth).float().mean())
+    figure = score(logits.softmax(dim=1).numpy()) if score and math.isfinite(loss) else -loss
+    return Epoch(training_loss, loss, accuracy, figure)

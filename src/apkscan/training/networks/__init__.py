@@ -1,0 +1,1 @@
+"""The papers' networks. Each maps unscaled [rows, features] to [rows, classes] logits."""

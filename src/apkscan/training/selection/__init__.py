@@ -1,0 +1,1 @@
+"""Feature selection. Every method sees training and validation rows only."""
