@@ -5,6 +5,7 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import onnx
 import torch
@@ -32,17 +33,18 @@ def export_network(network: nn.Module, features: int, *, logits: bool = True) ->
             verbose=False,
         )
     assert program is not None
-    return _without_notes(program.model_proto).SerializeToString(deterministic=True)
+    return serialise(program.model_proto)
 
 
-def _without_notes(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Drop the exporter's notes: they hold stack traces with the paths of whoever trained."""
+def serialise(model: onnx.ModelProto) -> bytes:
+    """The graph less its exporter's notes, which hold stack traces with the trainer's paths."""
     graph = model.graph
     del graph.value_info[:]
-    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
+    for part in parts:
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
-    return model
+    return bytes(model.SerializeToString(deterministic=True))
 
 
 @contextmanager

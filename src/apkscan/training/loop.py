@@ -143,7 +143,9 @@ class _Trainer:
         device: torch.device,
     ) -> None:
         self.network, self.transform, self.batch_size = network, transform, schedule.batch_size
-        self.inputs = torch.from_numpy(np.require(examples.inputs, requirements="CW")).to(device)
+        self.inputs = torch.from_numpy(np.require(examples.inputs, requirements=["C", "W"])).to(
+            device
+        )
         self.targets, self.weights = (part.to(device) for part in _targets_and_weights(examples))
         self.optimiser = _OPTIMISERS[schedule.optimiser](
             network.parameters(), lr=schedule.learning_rate, weight_decay=schedule.weight_decay
@@ -162,7 +164,8 @@ class _Trainer:
         """One pass over the rows in a new order. Returns the mean classification loss."""
         self.network.train()
         total = self.weights.new_zeros(())
-        for rows in torch.randperm(len(self.inputs)).to(self.inputs.device).split(self.batch_size):
+        order = torch.randperm(len(self.inputs)).to(self.inputs.device)
+        for rows in torch.split(order, self.batch_size):
             clean = self.inputs[rows].float()
             seen = self.transform(clean, rows) if self.transform else clean
             if isinstance(self.network, Reconstructing):

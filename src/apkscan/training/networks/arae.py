@@ -2,7 +2,14 @@
 
 from torch import Tensor, nn
 
-from apkscan.training.networks.layers import Chunks, Reconstructing, Recurrent, dense, scale_layer
+from apkscan.training.networks.layers import (
+    Chunks,
+    Reconstructing,
+    Recurrent,
+    dense,
+    rebuilding_error,
+    scale_layer,
+)
 from apkscan.training.scaling import Scaling
 
 
@@ -50,10 +57,8 @@ class Arae(Reconstructing):
     def logits_and_error(self, rows: Tensor, clean: Tensor) -> tuple[Tensor, Tensor]:
         code = self._code(rows)
         rebuilt = self.decoder(code.unsqueeze(1).expand(-1, self.steps, -1))
-        error = nn.functional.binary_cross_entropy_with_logits(
-            rebuilt, self.scale(clean).clamp(0, 1), reduction="none"
-        )
-        return self.classifier(code), self.reconstruction * error.mean(dim=1)
+        error = rebuilding_error(rebuilt, self.scale(clean))
+        return self.classifier(code), self.reconstruction * error
 
     def _code(self, rows: Tensor) -> Tensor:
         states = self.encoder(self.scale(rows))

@@ -8,9 +8,11 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from apkscan.training.networks.layers import Fold, Recurrent, dense, scale_layer
+from apkscan.training.networks.layers import CellsAsSequence, Fold, Recurrent, dense, scale_layer
 from apkscan.training.scaling import Scaling
 
+Front = Literal["convlstm", "cnn"]
+Back = Literal["cnn", "lstm"]
 Grid = tuple[int, int]
 
 
@@ -27,8 +29,8 @@ class ConvLstmHybrid(nn.Sequential):
         classes: int,
         scaling: Scaling | None = None,
         *,
-        front: Literal["convlstm", "cnn"] = "convlstm",
-        back: Literal["cnn", "lstm"] = "cnn",
+        front: Front = "convlstm",
+        back: Back = "cnn",
         front_widths: Sequence[int] = (48,),
         back_widths: Sequence[int] = (64,),
         dense_widths: Sequence[int] = (64,),
@@ -77,11 +79,6 @@ class _LastFrame(nn.Module):
         return frames[:, -1]
 
 
-class _CellsAsSequence(nn.Module):
-    def forward(self, maps: Tensor) -> Tensor:
-        return maps.flatten(2).transpose(1, 2)
-
-
 def _convolution(channels: int, filters: int, grid: Grid, bias: bool = True) -> nn.Conv2d:
     height, width = (3 if side > 1 else 1 for side in grid)
     return nn.Conv2d(
@@ -98,4 +95,4 @@ def _cnn_layers(widths: Sequence[int], grid: Grid) -> list[nn.Module]:
 
 
 def _lstm_layers(widths: Sequence[int], _grid: Grid) -> list[nn.Module]:
-    return [_CellsAsSequence(), *(Recurrent(*pair) for pair in pairwise(widths))]
+    return [CellsAsSequence(), *(Recurrent(*pair) for pair in pairwise(widths))]

@@ -65,6 +65,13 @@ class Chunks(nn.Module):
         return (by_step @ self.weight + self.bias).transpose(0, 1)
 
 
+class CellsAsSequence(nn.Module):
+    """Turns a convolution's output, [filters, *grid], into a sequence, [cells, filters]."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps.flatten(2).transpose(1, 2)
+
+
 class Recurrent(nn.Module):
     """An LSTM from [steps, inputs] to its output at every step, [steps, units]."""
 
@@ -83,6 +90,12 @@ def dense(widths: Sequence[int], classes: int, dropout: float = 0.0) -> nn.Seque
     for inputs, outputs in pairwise(widths):
         layers += [nn.Linear(inputs, outputs), nn.ReLU()]
     return nn.Sequential(*layers, nn.Linear(widths[-1], classes))
+
+
+def rebuilding_error(logits: Tensor, scaled_rows: Tensor) -> Tensor:
+    """Each row's mean cross-entropy between a decoder's output and the row, scaled to [0, 1]."""
+    targets = scaled_rows.clamp(0, 1)
+    return nn.functional.binary_cross_entropy_with_logits(logits, targets, reduction="none").mean(1)
 
 
 class Reconstructing(nn.Module):

@@ -1,0 +1,81 @@
+"""The tree baselines. Scaling a column changes no tree, so they have none."""
+
+from functools import partial
+from typing import Any
+
+import lightgbm
+import numpy as np
+import onnx
+import torch
+from onnxmltools import convert_lightgbm
+from onnxmltools.convert.common.data_types import FloatTensorType
+from skl2onnx import to_onnx
+from sklearn.ensemble import RandomForestClassifier
+
+from apkscan.scoring.spec import GRAPH_INPUT, GRAPH_OUTPUT
+from apkscan.training.algorithms.interface import Algorithm, Fit, Task
+from apkscan.training.export import serialise
+
+
+def _fit_forest(task: Task) -> Fit:
+    # The leaf limit keeps the file, and the time to export it, from growing with the data.
+    settings = {"n_estimators": 100, "max_leaf_nodes": 2048}
+    forest = RandomForestClassifier(
+        **settings, random_state=task.seed, n_jobs=torch.get_num_threads()
+    ).fit(task.training.inputs, task.training.targets)
+
+    def export() -> bytes:
+        example = np.zeros((1, task.features), np.float32)
+        return _as_model_graph(to_onnx(forest, example, "forest", options={"zipmap": False}), task)
+
+    return Fit(export, settings)
+
+
+def _fit_lightgbm(task: Task) -> Fit:
+    settings = {
+        "learning_rate": 0.06,
+        "num_leaves": 63,
+        "feature_fraction": 0.4,
+        # The default of 20 would leave a small table without a single split.
+        "min_data_in_leaf": min(10, len(task.training.inputs) // 20 + 1),
+    }
+    multiclass = {"objective": "multiclass", "num_class": task.classes}
+    parameters: dict[str, Any] = {
+        **settings,
+        **({"objective": "binary"} if task.classes == 2 else multiclass),
+        "seed": task.seed,
+        "deterministic": True,
+        "force_row_wise": True,
+        "num_threads": torch.get_num_threads(),
+        "verbose": -1,
+    }
+    booster = lightgbm.train(
+        parameters,
+        lightgbm.Dataset(task.training.inputs, task.training.targets),
+        num_boost_round=1000,
+        valid_sets=[lightgbm.Dataset(task.validation.inputs, task.validation.targets)],
+        callbacks=[lightgbm.early_stopping(50, verbose=False)],
+    )
+
+    def export() -> bytes:
+        ports = [(GRAPH_INPUT, FloatTensorType([None, task.features]))]
+        return _as_model_graph(convert_lightgbm(booster, "lightgbm", ports, zipmap=False), task)
+
+    return Fit(export, settings | {"rounds": booster.current_iteration()})
+
+
+def _as_model_graph(model: onnx.ModelProto, task: Task) -> bytes:
+    """Give a converter's graph our input's name, and no output but the probabilities."""
+    graph = model.graph
+    for node in graph.node:
+        node.input[:] = [
+            GRAPH_INPUT if name == graph.input[0].name else name for name in node.input
+        ]
+    del graph.input[:], graph.output[:]
+    port = partial(onnx.helper.make_tensor_value_info, elem_type=onnx.TensorProto.FLOAT)
+    graph.input.append(port(GRAPH_INPUT, shape=["rows", task.features]))
+    graph.output.append(port(GRAPH_OUTPUT, shape=["rows", task.classes]))
+    return serialise(model)
+
+
+TREES = {"random-forest": Algorithm(_fit_forest), "lightgbm": Algorithm(_fit_lightgbm)}

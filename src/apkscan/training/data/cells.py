@@ -1,0 +1,63 @@
+"""Turns a wide table's cells into numbers."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from apkscan.errors import UsageError
+from apkscan.features.vocabulary import is_feature
+from apkscan.training.data.classes import MISSING
+from apkscan.training.data.sheet import Sheet, texts
+
+_WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+_SAMPLE_ROWS = 1000
+_MAX_MAGNITUDE = 1e30
+
+
+def holds_numbers(cells: pd.Series) -> bool:
+    """Whether most of a column's filled cells are numbers."""
+    if pd.api.types.is_numeric_dtype(cells):
+        return bool(cells.notna().any())
+    words = texts(cells.head(_SAMPLE_ROWS)).str.lower()
+    return bool(_parse(words[~words.isin(MISSING)], decimal_comma=True).notna().mean() > 0.5)
+
+
+def numbers(sheet: Sheet, chunk: pd.DataFrame) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The chunk as a matrix, of bytes where that loses nothing, and each row's first gap or ""."""
+    values = np.empty(chunk.shape, np.float32, order="F")
+    for column, (name, cells) in zip(values.T, chunk.items(), strict=True):
+        column[:] = _column(sheet, name, cells)
+    missing = np.isnan(values)
+    values[missing] = 0
+    as_bytes = values.clip(0, 255).astype(np.uint8)
+    gaps = np.where(missing.any(axis=1), chunk.columns.to_numpy(object)[missing.argmax(axis=1)], "")
+    return as_bytes if np.array_equal(as_bytes, values) else values, gaps
+
+
+def _column(sheet: Sheet, name: str, cells: pd.Series) -> NDArray[np.float64]:
+    values: NDArray[np.float64]
+    if pd.api.types.is_numeric_dtype(cells):
+        values = cells.to_numpy(np.float64)
+        unread = np.zeros(len(cells), bool)
+    else:
+        codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+        words = texts(pd.Series(distinct)).str.lower()
+        values = _parse(words, decimal_comma=sheet.separator == ";").to_numpy(np.float64)[codes]
+        unread = np.isnan(values) & ~words.isin(MISSING).to_numpy()[codes]
+    if is_feature(name):
+        # `classify` gives a model 0 or 1 here, so counts would train it on something else.
+        wrong, wanted = ~np.isnan(values) & (values != 0) & (values != 1), "0 or 1"
+    else:
+        wrong, wanted = np.abs(values) > _MAX_MAGNITUDE, "a number such as 1234.5"
+    if (wrong := wrong | unread).any():
+        row = cells.index[wrong.argmax()]
+        raise UsageError(f"{sheet.place(row)}: {name} is {cells[row]}, and must be {wanted}")
+    return values
+
+
+def _parse(words: pd.Series, *, decimal_comma: bool) -> pd.Series:
+    if decimal_comma:
+        words = words.str.replace(",", ".")
+    return pd.to_numeric(words.replace(_WORDS), errors="coerce")
