@@ -24,9 +24,10 @@ class LimitError(PackageError):
 @contextmanager
 def blaming(path: str | PathLike[str], *causes: type[Exception]) -> Iterator[None]:
     """Turn a failure to read or write the user's file into a `UsageError` that names it."""
+    caught: tuple[type[Exception], ...] = (OSError, ValueError, *causes)
     try:
         yield
-    except (OSError, ValueError, *causes) as error:
+    except caught as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise UsageError(f"{path}: {cause}") from error
 

@@ -1,5 +1,6 @@
 """Keeps text from an app or a user as text."""
 
+import os
 import re
 
 # Control characters, line and direction overrides, and what UTF-8 or XML can't carry.
@@ -13,3 +14,13 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def decoded(raw: bytes | bytearray) -> str:
+    """UTF-8 bytes as printable text, with what is not UTF-8 escaped."""
+    return printable(raw.decode(errors="backslashreplace"))
+
+
+def shown_path(path: str) -> str:
+    """A path as tables and reports hold it: bytes that are not UTF-8 become escapes."""
+    return os.fsencode(path).decode(errors="backslashreplace")

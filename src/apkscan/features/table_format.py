@@ -2,10 +2,30 @@
 
 from pathlib import Path
 
+from apkscan.errors import UsageError
+
 FORMAT_KEY = b"apkscan.format_version"
 FORMAT_VERSION = 1
+#: Stands in a folder of parts while `extract` changes them.
+UNFINISHED_MARK = ".apkscan-unfinished"
+_PARQUET_MAGIC = b"PAR1"
 
 
 def table_files(path: Path) -> list[Path]:
     """The Parquet files of a table: the file itself, or a folder's parts."""
-    return sorted(path.glob("[!._]*.parquet")) if path.is_dir() else [path]
+    if not path.is_dir():
+        return [path]
+    if (path / UNFINISHED_MARK).exists():
+        raise UsageError(f"{path}: `extract` was stopped; run the same command to finish it")
+    return sorted(path.glob("[!._]*.parquet"))
+
+
+def is_parquet(path: Path) -> bool:
+    try:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            return file.read(len(_PARQUET_MAGIC)) == _PARQUET_MAGIC
+    except OSError:
+        # Then it is read as a package, which names the cause.
+        return False

@@ -25,7 +25,7 @@ class ModelSpec(msgspec.Struct, frozen=True, kw_only=True):
     """The content of `model.json`.
 
     `thresholds` holds `suspicious` and `malicious`: the least score, 1 - P(benign), that gets that
-    verdict. A class's name may be a key too: the least probability at which it is named as the type.
+    verdict. A class's name may be a key too: the least probability that names it as the type.
     """
 
     format_version: int = FORMAT_VERSION

@@ -1,0 +1,80 @@
+"""Where tasks run: supervised local processes, or Ray."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, contextmanager
+from multiprocessing.connection import wait
+from typing import Literal, NamedTuple
+
+from apkscan.errors import needing_extra
+
+EngineName = Literal["local", "ray"]
+Task = Callable[[], bytes]
+
+
+class WorkerLostError(Exception):
+    """A task ran out of time or took its worker down. The message is the cause, for a row."""
+
+
+class Engine(NamedTuple):
+    """`outcome` gives a finished future's result, or raises `WorkerLostError`."""
+
+    submit: Callable[[Task], Future[bytes]]
+    outcome: Callable[[Future[bytes]], bytes]
+    slots: Callable[[], int]
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def start_engine(
+    name: EngineName, jobs: int | None, timeout: float
+) -> AbstractContextManager[Engine]:
+    if name == "local":
+        return local_engine(jobs or usable_cores(), timeout)
+    with needing_extra("ray"):
+        from apkscan.batch.ray_engine import ray_engine
+    return ray_engine(jobs, timeout)
+
+
+@contextmanager
+def local_engine(jobs: int, timeout: float) -> Iterator[Engine]:
+    import pebble
+
+    def outcome(future: Future[bytes]) -> bytes:
+        try:
+            return future.result()
+        except TimeoutError:
+            raise WorkerLostError(f"not read within the time limit of {timeout:g} s") from None
+        except pebble.ProcessExpired as error:
+            raise WorkerLostError(f"its worker died (exit code {error.exitcode})") from None
+
+    # pebble polls at this interval; its default of 0.1 s is longer than many whole runs.
+    pebble.CONSTS.sleep_unit = 0.01
+    # A forked worker starts at once, and the caller's script needs no `__main__` guard.
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    pool = pebble.ProcessPool(jobs, initializer=_bind_to_parent, context=context)  # type: ignore[arg-type]
+    try:
+        yield Engine(lambda task: pool.schedule(task, timeout=timeout), outcome, lambda: jobs)
+    finally:
+        pool.stop()  # type: ignore[no-untyped-call]
+        pool.join()
+
+
+def _bind_to_parent() -> None:
+    """End this worker when its parent ends, even by SIGKILL. Ctrl-C is the parent's to handle."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+
+    def watch() -> None:
+        wait([parent.sentinel])
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,73 @@
+"""Looks single values up in resources.arsc, for manifest attributes that refer to one."""
+
+import struct
+from bisect import bisect_left
+from collections import defaultdict
+from functools import cache
+
+import numpy as np
+
+from apkscan.errors import PackageError
+from apkscan.reading.archive import Bytes
+from apkscan.reading.chunks import HEADER, NO_INDEX, STRING_POOL, StringPool, Value, chunks
+from apkscan.reading.context import Context
+from apkscan.reading.manifest_tree import Resolver
+
+_PACKAGE, _TYPE = 0x0200, 0x0201
+_TYPE_HEADER = struct.Struct("<8xBB2xII")
+_SPARSE, _OFFSET16 = 1, 2
+_COMPLEX, _COMPACT = 1, 8
+# A value that a manifest may use does not vary by language or screen, so it is among the first.
+_CONFIGURATIONS_TRIED = 64
+
+
+def binary_resolver(data: Bytes) -> Resolver:
+    _, header_size, size = HEADER.unpack_from(data)
+    strings = None
+    # The type chunks of each package and type, in file order, which has the default first.
+    types = defaultdict[int, list[tuple[int, int, int]]](list)
+    for kind, start, body, end in chunks(data, header_size, min(size, len(data))):
+        if kind == STRING_POOL and strings is None:
+            # Its own context: a long text in the resources is no sign of a tampered manifest.
+            strings = StringPool(data, start, body, end, Context())
+        elif kind == _PACKAGE:
+            package_id = data[start + HEADER.size]
+            for inner_kind, *place in chunks(data, body, end):
+                if inner_kind == _TYPE:
+                    type_id = data[place[0] + HEADER.size]
+                    types[package_id << 8 | type_id].append((place[0], place[1], place[2]))
+    if strings is None:
+        raise PackageError("it has no string pool")
+
+    @cache
+    def resolve(resource_id: int) -> Value:
+        for start, body, end in types.get(resource_id >> 16, [])[:_CONFIGURATIONS_TRIED]:
+            at = _entry_offset(data, start, body, end, resource_id & 0xFFFF)
+            if at is None:
+                continue
+            entry_size, flags, compact_value = struct.unpack_from("<HHI", data, at)
+            if flags & _COMPACT:
+                return strings.value(flags >> 8, compact_value)
+            if not flags & _COMPLEX:
+                return strings.value(*struct.unpack_from("<3xBI", data, at + entry_size))
+        return None
+
+    return resolve
+
+
+def _entry_offset(data: Bytes, start: int, body: int, end: int, index: int) -> int | None:
+    _, flags, count, entries = _TYPE_HEADER.unpack_from(data, start)
+    if flags & _SPARSE:
+        pairs = np.frombuffer(data, "<u2", 2 * min(count, (end - body) // 4), body).reshape(-1, 2)
+        place = bisect_left(pairs[:, 0], index)
+        if place == len(pairs) or pairs[place, 0] != index:
+            return None
+        offset = 4 * int(pairs[place, 1])
+    elif index >= count:
+        return None
+    elif flags & _OFFSET16:
+        (quarter,) = struct.unpack_from("<H", data, body + 2 * index)
+        offset = NO_INDEX if quarter == 0xFFFF else 4 * quarter
+    else:
+        (offset,) = struct.unpack_from("<I", data, body + 4 * index)
+    return None if offset == NO_INDEX else int(start + entries + offset)

@@ -1,0 +1,174 @@
+"""A DEX file's id tables as numpy views, and the platform APIs that they name."""
+
+import struct
+from bisect import bisect_left
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from apkscan.errors import PackageError
+from apkscan.reading import limits
+from apkscan.reading.archive import Bytes
+from apkscan.reading.limits import Budget
+from apkscan.text import printable
+
+Integers = NDArray[np.integer[Any]]
+
+PLATFORM = (
+    "android.",
+    "java.",
+    "javax.",
+    "dalvik.",
+    "com.android.internal.",
+    "org.apache.http.",
+    "org.json.",
+    "org.w3c.",
+    "org.xml.",
+    "org.xmlpull.",
+)
+BUNDLED = ("android.support.", "android.arch.", "android.databinding.")
+
+# In byte order a namespace is the range from `Lname/` up to `Lname0`. The bundled ranges lie
+# inside a platform one, so a descriptor is a platform class when it follows an odd number of bounds.
+_PREFIX = np.dtype("S24")
+_BOUNDS = np.sort(
+    np.array(
+        [f"L{name[:-1].replace('.', '/')}{end}" for name in PLATFORM + BUNDLED for end in "/0"],
+        _PREFIX,
+    )
+)
+_HEADER = struct.Struct("<8s24xI4xI12x12I")
+HEADER_SIZE = 0x70
+_LITTLE_ENDIAN = 0x12345678
+_FIRST_CONTAINER_VERSION = b"041"
+_METHOD_ID = np.dtype([("class", "<u2"), ("proto", "<u2"), ("name", "<u4")])
+
+
+def is_dex(start: Bytes) -> bool:
+    return start[:4] == b"dex\n" and start[4:7].isdigit() and start[7:8] == b"\0"
+
+
+def dex_files(data: Bytes, budget: Budget) -> Iterator["Dex"]:
+    """The DEX files of one entry: several from version 041, where it is a container."""
+    start = 0
+    while True:
+        dex = Dex(data, start, budget)
+        yield dex
+        start += dex.size
+        if data[4:7] < _FIRST_CONTAINER_VERSION or start >= len(data):
+            return
+
+
+class Dex:
+    """Offsets count from the start of `data`, in a container too."""
+
+    def __init__(self, data: Bytes, start: int, budget: Budget) -> None:
+        if not is_dex(data[start : start + 8]):
+            raise PackageError("not a DEX file")
+        _, self.size, endian, *tables = _HEADER.unpack_from(data, start)
+        if endian != _LITTLE_ENDIAN:
+            raise PackageError("its byte order mark is wrong")
+        if not HEADER_SIZE <= self.size <= len(data) - start:
+            raise PackageError("cut off, or its header gives a false size")
+        self.data, self.budget = data, budget
+        self.bytes = np.frombuffer(data, np.uint8)
+        self._tables = tables
+        self._string_offsets = self._table(0, np.dtype("<u4"))
+        self._type_strings = self._table(1, np.dtype("<u4"))
+        self.methods = self._table(4, _METHOD_ID)
+        budget.spend(limits.DEX_FILES, 1)
+        budget.spend(limits.METHOD_IDS, len(self.methods))
+
+    def _table(self, index: int, item: np.dtype[Any]) -> NDArray[Any]:
+        count, offset = self._tables[2 * index : 2 * index + 2]
+        if count and offset + count * item.itemsize > len(self.data):
+            raise PackageError("an id table runs past its end")
+        return np.frombuffer(self.data, item, count, offset if count else 0)
+
+    def shorty_strings(self) -> Integers:
+        return self._table(2, np.dtype(("<u4", 3)))[:, 0]
+
+    def class_data_offsets(self) -> Integers:
+        return self._table(5, np.dtype(("<u4", 8)))[:, 6]
+
+    def platform_methods(self) -> tuple[Integers, list[str]]:
+        """The method ids whose class is in a platform namespace, and each one's API name."""
+        classes = self.methods["class"]
+        used = np.flatnonzero(np.bincount(classes))
+        starts = self._string_starts(self._type_strings[used])
+        platform_classes = used[np.searchsorted(_BOUNDS, self._prefixes(starts), "right") % 2 == 1]
+        class_slot = np.full(used[-1] + 1 if len(used) else 0, -1, np.int32)
+        class_slot[platform_classes] = np.arange(len(platform_classes))
+        slots = class_slot[classes]
+        ids = np.flatnonzero(slots >= 0)
+        self.budget.spend(limits.API_REFERENCES, len(ids))
+
+        owners = np.array([f"{name}." for name in self.class_names(platform_classes)], object)
+        name_strings, name_slots = np.unique(self.methods["name"][ids], return_inverse=True)
+        names = np.array(self.strings(name_strings), object)
+        owner_slots = slots[ids]
+        joined_size = _lengths(owners)[owner_slots].sum() + _lengths(names)[name_slots].sum()
+        self.budget.spend(limits.NAME_BYTES, int(joined_size))
+        return ids, (owners[owner_slots] + names[name_slots]).tolist()
+
+    def class_names(self, type_ids: Integers) -> list[str]:
+        descriptors = self.strings(self._type_strings[type_ids])
+        return [descriptor[1:-1].replace("/", ".") for descriptor in descriptors]
+
+    def strings(self, string_ids: Integers) -> list[str]:
+        data, longest = self.data, limits.LONGEST_NAME
+        starts = self._string_starts(string_ids).tolist()
+        ends = [
+            end if (end := data.find(0, at, at + longest)) >= 0 else at + longest for at in starts
+        ]
+        self.budget.spend(limits.NAME_BYTES, sum(ends) - sum(starts))
+        # One decode for all: no string holds a zero byte, so they split apart again.
+        joined = b"\0".join([data[at:end] for at, end in zip(starts, ends, strict=True)])
+        if not joined.translate(None, _PLAIN):
+            return joined.decode().split("\0") if starts else []
+        return [_from_mutf8(raw) for raw in joined.split(b"\0")]
+
+    def has_string(self, text: str) -> bool:
+        """Strings are sorted, so this reads a few of them."""
+
+        def string_at(index: int) -> str:
+            return self.strings(np.array([index]))[0]
+
+        count = len(self._string_offsets)
+        place = bisect_left(range(count), text, key=string_at)
+        return place < count and string_at(place) == text
+
+    def _string_starts(self, string_ids: Integers) -> Integers:
+        """Where each string's text starts: after its length, a ULEB128 of up to five bytes."""
+        starts = self._string_offsets[string_ids].astype(np.int64) + 1
+        for _ in range(4):
+            longer = self.bytes[starts - 1] >= 0x80
+            if not longer.any():
+                break
+            starts += longer
+        return starts
+
+    def _prefixes(self, starts: Integers) -> NDArray[np.bytes_]:
+        data, width = self.data, _PREFIX.itemsize
+        if len(starts) and starts.max() + width > len(data):
+            data = data + bytes(width)
+        windows = np.ndarray(len(data) - width + 1, _PREFIX, data, strides=(1,))
+        return windows[starts]
+
+
+_PLAIN = bytes([0, *range(0x20, 0x7F)])
+
+
+def _lengths(texts: NDArray[np.object_]) -> Integers:
+    return np.fromiter(map(len, texts), np.int64, len(texts))
+
+
+def _from_mutf8(raw: bytes) -> str:
+    """MUTF-8 writes each half of a surrogate pair by itself; a pass through UTF-16 joins them."""
+    try:
+        halves = raw.replace(b"\xc0\x80", b"\0").decode(errors="surrogatepass")
+    except UnicodeDecodeError:
+        halves = raw.decode(errors="backslashreplace")
+    return printable(halves.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass"))

@@ -1,0 +1,54 @@
+"""How much of anything one package may hold. docs/packages.md gives these to users."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from apkscan.errors import LimitError
+
+MIB = 1 << 20
+GIB = 1 << 30
+
+
+class Limit(NamedTuple):
+    most: int
+    what: str
+
+    def check(self, amount: int) -> None:
+        if amount > self.most:
+            raise LimitError(f"{amount:,} {self.what}; the limit is {self.most:,}")
+
+
+FILE_BYTES = Limit(16 * GIB, "bytes in the file")
+ENTRIES = Limit(500_000, "ZIP entries")
+DIRECTORY_BYTES = Limit(96 * MIB, "bytes of ZIP directory")
+ENTRY_BYTES = Limit(256 * MIB, "bytes in one entry")
+MANIFEST_BYTES = Limit(16 * MIB, "bytes of manifest")
+MANIFEST_ELEMENTS = Limit(100_000, "manifest elements")
+RESOURCE_BYTES = Limit(512 * MIB, "bytes of resource tables")
+DEX_BYTES = Limit(2 * GIB, "bytes of DEX")
+DEX_FILES = Limit(5_000, "DEX files")
+METHOD_IDS = Limit(30_000_000, "method ids")
+API_REFERENCES = Limit(2_000_000, "platform method references")
+NAME_BYTES = Limit(128 * MIB, "bytes of names")
+SPLITS = Limit(2_000, "splits or modules")
+NESTED_BYTES = Limit(16 * GIB, "bytes of nested archives")
+NESTED_RATIO = Limit(100, "times inflation of a nested archive")
+#: Small archives may compress as well as they like.
+NESTED_RATIO_FROM_BYTES = 16 * MIB
+SIGNATURE_BYTES = Limit(4 * MIB, "bytes of signatures")
+CALL_SITES = Limit(200_000, "call sites")
+CLASS_DATA_BYTES = Limit(128 * MIB, "bytes of class data")
+MAPPING_BYTES = Limit(2 * GIB, "bytes of R8 mapping")
+#: No platform name comes near this. A longer manifest string is dropped; a DEX string is cut.
+LONGEST_NAME = 1024
+
+
+class Budget:
+    """What one package has used of each limit, over all its entries and splits."""
+
+    def __init__(self) -> None:
+        self._spent = Counter[Limit]()
+
+    def spend(self, limit: Limit, amount: int) -> None:
+        self._spent[limit] += amount
+        limit.check(self._spent[limit])

@@ -1,0 +1,85 @@
+"""Restores callers' names from an R8 or ProGuard mapping.txt."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from apkscan.errors import PackageError
+from apkscan.reading.app import Caller
+from apkscan.reading.limits import MIB
+from apkscan.text import decoded
+
+BUNDLE_MAPPING = b"BUNDLE-METADATA/com.android.tools.build.obfuscation/proguard.map"
+CLASS_LINE = re.compile(rb"\n([^\s#]\S{0,1023}) -> (\S{1,1024}):[ \t\r]*(?=\n)")
+_METHOD_LINE = re.compile(
+    rb"^[ \t]{1,16}(\d+:\d+:)?([^\s:#]+) ([^\s(]+)\(([^)\n]*)\)\S* -> (\S+)", re.MULTILINE
+)
+_PRIMITIVES = {b"boolean": "Z", b"long": "J"} | {
+    name.encode(): name[0].upper() for name in "void byte char short int float double".split(" ")
+}
+
+
+class _Frame(NamedTuple):
+    lines: bytes
+    renamed: str
+    original: Caller
+
+
+def restore_names(callers: Iterable[Caller], mapping: Iterable[bytes]) -> dict[Caller, set[Caller]]:
+    """What each caller was before R8: several methods where the mapping can't tell them apart."""
+    by_class = defaultdict[bytes, list[Caller]](list)
+    for caller in callers:
+        by_class[caller.class_name.encode()].append(caller)
+    frames = defaultdict[bytes, list[_Frame]](list)
+    originals = {}
+    renamed = b""
+    for text in _whole_lines(mapping):
+        # Members before the first class line continue the last class of the piece before.
+        members, *classes = CLASS_LINE.split(text)
+        sections = zip(classes[::3], classes[1::3], classes[2::3], strict=True)
+        if renamed in by_class:
+            frames[renamed] += _frames(members, originals[renamed])
+        for original, renamed, members in sections:
+            if renamed in by_class:
+                originals[renamed] = decoded(original)
+                frames[renamed] += _frames(members, originals[renamed])
+
+    restored = {}
+    for renamed, original_class in originals.items():
+        methods = _outermost(frames[renamed])
+        for caller in by_class[renamed]:
+            named = methods.get(caller.method) or {Caller(original_class, caller.method)}
+            restored[caller] = {m for m in named if m.shorty == caller.shorty} or named
+    return restored
+
+
+def _whole_lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """The text in pieces that start and end with a line break."""
+    rest = b"\n"
+    for piece in pieces:
+        text = rest + piece
+        cut = text.rfind(b"\n")
+        rest = text[cut:]
+        if len(rest) > MIB:
+            raise PackageError("not an R8 mapping: a line is too long")
+        yield text[: cut + 1]
+    yield rest + b"\n"
+
+
+def _frames(members: bytes, owner: str) -> Iterator[_Frame]:
+    for lines, returns, name, parameters, renamed in _METHOD_LINE.findall(members):
+        # A method that R8 moved here carries the name of the class that it came from.
+        moved_from, _, method = decoded(name).rpartition(".")
+        types = [returns, *filter(None, parameters.split(b","))]
+        shorty = "".join(_PRIMITIVES.get(kind, "L") for kind in types)
+        yield _Frame(lines, decoded(renamed), Caller(moved_from or owner, method, shorty))
+
+
+def _outermost(frames: list[_Frame]) -> dict[str, set[Caller]]:
+    """Inlined methods share a line range with the method that holds them, which comes last."""
+    methods = defaultdict[str, set[Caller]](set)
+    for frame, after in zip(frames, [*frames[1:], None], strict=False):
+        if not (after and frame.lines and after[:2] == frame[:2]):
+            methods[frame.renamed].add(frame.original)
+    return methods

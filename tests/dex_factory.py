@@ -1,0 +1,57 @@
+"""Writes DEX files in memory that name methods and hold no code."""
+
+import struct
+import zlib
+
+from xml_factory import uleb
+
+
+def mutf8(text):
+    units = struct.iter_unpack("<H", text.encode("utf-16-le", "surrogatepass"))
+    encoded = [chr(unit).encode(errors="surrogatepass") for (unit,) in units]
+    return uleb(len(encoded)) + b"".join(encoded).replace(b"\0", b"\xc0\x80") + b"\0"
+
+
+def build_dex(apis=(), *, version=35, strings=(), start=0, container_size=0):
+    """A DEX file whose method table holds `apis`, written as `package.Class.method`."""
+    pairs = {(f"L{c.replace('.', '/')};", m) for c, _, m in (a.rpartition(".") for a in apis)}
+    types = sorted({"V", *(owner for owner, _ in pairs)})
+    texts = sorted({*types, *strings, *(name for _, name in pairs)})
+    text_id = {text: i for i, text in enumerate(texts)}
+    type_id = {text: i for i, text in enumerate(types)}
+    methods = sorted((type_id[owner], 0, text_id[name]) for owner, name in pairs)
+
+    header_size = 0x78 if version >= 41 else 0x70
+    string_ids = start + header_size
+    type_ids = string_ids + 4 * len(texts)
+    proto_ids = type_ids + 4 * len(types)
+    method_ids = proto_ids + 12
+    data_start = method_ids + 8 * len(methods)
+    data, offsets = bytearray(), []
+    for text in texts:
+        offsets.append(data_start + len(data))
+        data += mutf8(text)
+    data += bytes(-len(data) % 4)
+    map_start = data_start + len(data)
+    sections = [(0, 1, start), (1, len(texts), string_ids), (2, len(types), type_ids)]
+    sections += [(3, 1, proto_ids), *([(5, len(methods), method_ids)] if methods else [])]
+    sections += [(0x2002, len(texts), data_start), (0x1000, 1, map_start)]
+    data += struct.pack("<I", len(sections))
+    data += b"".join(struct.pack("<HxxII", *section) for section in sections)
+
+    size = data_start + len(data) - start
+    header = [size, header_size, 0x12345678, 0, 0, map_start, len(texts), string_ids, len(types)]
+    header += [type_ids, 1, proto_ids, 0, 0, len(methods), method_ids if methods else 0, 0, 0]
+    header += [0, 0, container_size or size, start] if version >= 41 else [len(data), data_start]
+    tables = [*header, *offsets, *map(text_id.get, types), text_id["V"], type_id["V"], 0]
+    body = bytes(20) + struct.pack(f"<{len(tables)}I", *tables)
+    body += b"".join(struct.pack("<HHI", *method) for method in methods) + data
+    return b"dex\n%03d\0" % version + struct.pack("<I", zlib.adler32(body)) + body
+
+
+def build_dex_container(*api_lists):
+    total = sum(len(build_dex(apis, version=41)) for apis in api_lists)
+    container = b""
+    for apis in api_lists:
+        container += build_dex(apis, version=41, start=len(container), container_size=total)
+    return container
