@@ -1,1 +1,46 @@
 """Read Android packages, write their features to Parquet, and score them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from apkscan.errors import ApkscanError, UsageError
+from apkscan.version import __version__
+
+if TYPE_CHECKING:
+    from apkscan.batch.classification import classify
+    from apkscan.batch.extraction import Extraction, extract
+    from apkscan.gate.result import Finding, Report, Result
+    from apkscan.reading.app import App
+    from apkscan.reading.package import read_app
+
+# Imported on first use: `extract` needs no onnxruntime, and `classify` no pyarrow.
+_HOMES = {
+    "App": "reading.app",
+    "Extraction": "batch.extraction",
+    "Finding": "gate.result",
+    "Report": "gate.result",
+    "Result": "gate.result",
+    "classify": "batch.classification",
+    "extract": "batch.extraction",
+    "read_app": "reading.package",
+}
+__all__ = [
+    "ApkscanError",
+    "App",
+    "Extraction",
+    "Finding",
+    "Report",
+    "Result",
+    "UsageError",
+    "__version__",
+    "classify",
+    "extract",
+    "read_app",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'apkscan' has no attribute {name!r}")
+        return getattr(import_module(f"apkscan.{_HOMES[name]}"), name)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
+from typing import get_args
 
 
 class ApkscanError(Exception):
@@ -40,3 +41,9 @@ def needing_extra(extra: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         fix = f'in the apkscan checkout, run: pip install ".[{extra}]"'
         raise UsageError(f"{error.name} is missing; {fix}") from error
+
+
+def check_choice(name: str, value: object, choices: object) -> None:
+    """For callers from Python, where nothing else enforces a `Literal` type."""
+    if value not in get_args(choices):
+        raise UsageError(f"{name} must be one of {', '.join(get_args(choices))}, not {value!r}")

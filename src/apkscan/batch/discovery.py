@@ -29,8 +29,9 @@ class Found:
 
 
 def as_list(paths: Paths) -> list[str]:
-    single = isinstance(paths, str | os.PathLike)
-    return [os.fspath(path) for path in ([paths] if single else paths)]  # type: ignore[union-attr, list-item]
+    if isinstance(paths, str | os.PathLike):
+        return [os.fspath(paths)]
+    return [os.fspath(path) for path in paths]
 
 
 def discover(paths: Iterable[str]) -> Found:

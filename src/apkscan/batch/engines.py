@@ -59,7 +59,7 @@ def local_engine(jobs: int, timeout: float) -> Iterator[Engine]:
     pebble.CONSTS.sleep_unit = 0.01
     # A forked worker starts at once, and the caller's script needs no `__main__` guard.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    pool = pebble.ProcessPool(jobs, initializer=_bind_to_parent, context=context)  # type: ignore[arg-type]
+    pool = pebble.ProcessPool(jobs, initializer=_bind_to_parent, context=context)
     try:
         yield Engine(lambda task: pool.schedule(task, timeout=timeout), outcome, lambda: jobs)
     finally:
@@ -70,6 +70,7 @@ def local_engine(jobs: int, timeout: float) -> Iterator[Engine]:
 def _bind_to_parent() -> None:
     """End this worker when its parent ends, even by SIGKILL. Ctrl-C is the parent's to handle."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     parent = multiprocessing.parent_process()
     assert parent is not None
 

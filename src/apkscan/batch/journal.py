@@ -3,7 +3,7 @@
 import os
 import time
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol, Self, TypeVar
@@ -19,6 +19,7 @@ WORK_SUFFIX = ".apkscan-work"
 _LOCK = "lock"
 # The workers of a killed run hold its lock for a moment longer.
 _LOCK_WAIT = 2
+_WINDOW_ROWS = 512
 
 
 class _Sliceable(Protocol):
@@ -30,16 +31,18 @@ Rows = TypeVar("Rows", bound=_Sliceable)
 
 
 class Journal:
-    def __init__(self, folder: Path, suffix: str) -> None:
-        self.folder, self._suffix = folder, suffix
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
 
-    def parts(self) -> list[Path]:
-        return sorted(self.folder.glob(f"part-*{self._suffix}"))
+    def parts(self, suffix: str = "") -> list[Path]:
+        return sorted(self.folder.glob(f"part-*{suffix}"))
 
-    def commit(self, content: bytes) -> Path:
-        # Named by time, so that a folder of parts lists them in the order they were read.
-        part = self.folder / f"part-{time.time_ns():016x}{os.urandom(4).hex()}{self._suffix}"
-        with replacing(part) as file:
+    def new_part(self, suffix: str) -> Path:
+        """Named by time, so that parts list in the order they were written."""
+        return self.folder / f"part-{time.time_ns():016x}{os.urandom(4).hex()}{suffix}"
+
+    def commit(self, content: bytes, suffix: str) -> Path:
+        with replacing(part := self.new_part(suffix)) as file:
             file.write(content)
         return part
 
@@ -51,9 +54,9 @@ def work_folder(output: Path) -> Path:
 
 
 @contextmanager
-def open_journal(folder: Path, suffix: str, output: Path) -> Iterator[Journal]:
+def open_journal(folder: Path, output: Path) -> Iterator[Journal]:
     """Lock `folder` for one run. It is removed when the run ends well, or has done nothing."""
-    journal = Journal(folder, suffix)
+    journal = Journal(folder)
     with blaming(output):
         folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / _LOCK)
@@ -94,7 +97,8 @@ class Placement:
 
     def add(
         self, part: Path, stamps: NDArray[np.int64], usable: NDArray[np.bool_] | bool = True
-    ) -> None:
+    ) -> NDArray[np.bool_]:
+        """Take a part's rows for the inputs that have none yet, and say which were taken."""
         places = np.searchsorted(self._sorted, stamps).clip(max=len(self._sorted) - 1)
         positions = self._order[places]
         kept = usable & (self._sorted[places] == stamps) & (self._part_of[positions] < 0)
@@ -102,25 +106,34 @@ class Placement:
         kept[kept] = np.diff(np.maximum.accumulate(positions[kept]), prepend=-1) > 0
         self._part_of[positions[kept]] = len(self.kept)
         self.kept[part] = kept
+        return self.kept[part]
 
     def missing(self) -> Sequence[int]:
         return array("q", np.flatnonzero(self._part_of < 0).astype(np.int64).tobytes())
 
-    def replay(self, read_kept: Callable[[Path], Iterable[Rows]]) -> Iterator[Rows]:
-        """Every input's row in input order, as slices of what `read_kept` gives for each part."""
+    def replay(
+        self, read_kept: Callable[[Path], Iterable[Rows]], without: Container[Path] = ()
+    ) -> Iterator[tuple[list[Rows], NDArray[np.intp]]]:
+        """The rows in use, a window of inputs at a time, in bounded memory.
+
+        Each window is slices of what `read_kept` gives, and the order that sorts their rows.
+        """
         parts = list(self.kept)
-        left = np.bincount(self._part_of)
-        starts = np.flatnonzero(np.diff(self._part_of, prepend=-1))
+        part_of = self._part_of[np.array([part not in without for part in parts])[self._part_of]]
+        left = np.bincount(part_of)
         cursors: dict[int, tuple[Iterator[Rows], Rows | None]] = {}
-        for start, end in zip(starts, [*starts[1:], len(self._part_of)], strict=True):
-            part, count = int(self._part_of[start]), int(end - start)
-            batches, rows = cursors.pop(part, None) or (iter(read_kept(parts[part])), None)
-            left[part] -= count
-            while count:
-                if rows is None or not len(rows):
-                    rows = next(batches)
-                taken, rows = rows[:count], rows[count:]
-                count -= len(taken)
-                yield taken
-            if left[part]:
-                cursors[part] = batches, rows
+        for start in range(0, len(part_of), _WINDOW_ROWS):
+            window, slices = part_of[start : start + _WINDOW_ROWS], []
+            for part, count in zip(*np.unique(window, return_counts=True), strict=True):
+                if part not in cursors:
+                    cursors[part] = iter(read_kept(parts[part])), None
+                batches, rows = cursors.pop(part)
+                left[part] -= count
+                while count:
+                    if rows is None or not len(rows):
+                        rows = next(batches)
+                    slices.append(rows[:count])
+                    rows, count = rows[count:], count - len(slices[-1])
+                if left[part]:
+                    cursors[part] = batches, rows
+            yield slices, np.argsort(np.argsort(window, kind="stable"))

@@ -31,7 +31,7 @@ def ray_engine(jobs: int | None, timeout: float) -> Iterator[Engine]:
         folder = Path.cwd()
 
         def submit(task: Task) -> Future[bytes]:
-            return remote.remote(task, timeout, folder).future()  # type: ignore[no-any-return]
+            return remote.remote(task, timeout, folder).future()
 
         def slots() -> int:
             return jobs or max(1, int(ray.cluster_resources().get("CPU", 1)))

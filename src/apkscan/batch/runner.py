@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from apkscan.batch.engines import EngineName, WorkerLostError, start_engine
-from apkscan.errors import UsageError
+from apkscan.errors import UsageError, check_choice
 from apkscan.reading.app import App
 from apkscan.reading.inspection import Probe
 from apkscan.reading.limits import MIB
@@ -33,6 +33,7 @@ class RunOptions:
     progress: Progress | None = None
 
     def __post_init__(self) -> None:
+        check_choice("engine", self.engine, EngineName)
         if self.jobs is not None and self.jobs < 1:
             raise UsageError("jobs must be 1 or more")
         if self.timeout is not None and not self.timeout > 0:

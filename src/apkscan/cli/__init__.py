@@ -1,17 +1,58 @@
 """The command line: parses options, calls the library, prints, and picks the exit code."""
 
+import gc
+import os
+import signal
 import sys
+from typing import Annotated
 
 import typer
 
+from apkscan.cli import scanning, training
+from apkscan.cli.stderr import complain
 from apkscan.errors import ApkscanError
+from apkscan.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for _command in (
+    scanning.classify,
+    scanning.extract,
+    training.train,
+    training.evaluate,
+    training.compare,
+):
+    app.command(no_args_is_help=True)(_command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"apkscan {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Scan Android packages: features to Parquet, malware verdicts, and a release gate."""
 
 
 def main() -> None:
+    # Start-up makes many objects that all stay, so collecting among them is wasted time.
+    gc.set_threshold(200_000)
+    # Schedulers and CI runners stop a job this way; it ends as tidily as on Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app()
     except ApkscanError as error:
-        print(f"apkscan: {error}", file=sys.stderr)
+        complain(str(error))
         sys.exit(2)
+    finally:
+        gc.freeze()
+        try:
+            sys.stdout.flush()
+        except BrokenPipeError:
+            # Else Python's own last flush would replace the exit code.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

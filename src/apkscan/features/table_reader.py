@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,8 @@ from apkscan.errors import UsageError, blaming
 from apkscan.features.table_format import FORMAT_KEY, FORMAT_VERSION, table_files
 from apkscan.features.vocabulary import LIST_COLUMNS, Vocabulary
 
+_READ_BUFFER = 1 << 16
+
 
 def table_batches(path: Path, columns: Sequence[str], rows: int = 1024) -> Iterator[pa.RecordBatch]:
     """Those of `columns` that the table (a Parquet file or a folder of parts) has."""
@@ -22,10 +25,24 @@ def table_batches(path: Path, columns: Sequence[str], rows: int = 1024) -> Itera
             yield from part.iter_batches(rows, columns=[c for c in columns if c in present])
 
 
-def open_part(file: Path) -> pq.ParquetFile:
+def coded_batches(file: Path, columns: Sequence[str], rows: int) -> Iterator[pa.RecordBatch]:
+    """Like `table_batches`, with the feature lists dictionary-coded: a tenth of the memory."""
+    with blaming(file, pa.ArrowException):
+        with open_part(file) as part:
+            metadata = part.metadata
+        leaves = (column.path for column in metadata.schema)
+        lists = [leaf for leaf in leaves if leaf.partition(".")[0] in LIST_COLUMNS.values()]
+        with open_part(file, metadata=metadata, read_dictionary=lists) as part:
+            present = [name for name in columns if name in part.schema_arrow.names]
+            # A nested column's dictionary can't span row groups.
+            for group in range(part.num_row_groups):
+                yield from part.iter_batches(rows, [group], present, use_threads=False)
+
+
+def open_part(file: Path, **options: Any) -> pq.ParquetFile:
     """Open one Parquet file, refusing a table format from a later release."""
-    part = pq.ParquetFile(file, pre_buffer=False)
-    version = int((part.schema_arrow.metadata or {}).get(FORMAT_KEY, FORMAT_VERSION))
+    part = pq.ParquetFile(file, pre_buffer=False, buffer_size=_READ_BUFFER, **options)
+    version = int((part.metadata.metadata or {}).get(FORMAT_KEY, FORMAT_VERSION))
     if version > FORMAT_VERSION:
         raise UsageError(f"{file}: table format {version} needs a later apkscan")
     return part
@@ -37,12 +54,25 @@ def presence_from_lists(batch: pa.RecordBatch, vocabulary: Vocabulary) -> NDArra
     for kind, list_column in LIST_COLUMNS.items():
         columns = vocabulary.by_kind[kind]
         lists = batch[list_column]
-        if not columns or lists.null_count == len(lists):
+        if lists.null_count == len(lists) or not len(names := pc.list_flatten(lists)):
             continue
-        names = pc.list_flatten(lists).cast(pa.large_string())
-        found = pc.index_in(names, pa.array(columns, pa.large_string()))
-        lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
-        hits = pc.indices_nonzero(found.is_valid()).to_numpy()
-        rows = np.searchsorted(np.cumsum(lengths), hits, side="right")
-        matrix[rows, np.fromiter(columns.values(), int)[found.drop_null().to_numpy()]] = 1
+        # Each distinct name is looked up once.
+        coded = pc.dictionary_encode(names)
+        known = pa.array(columns, pa.large_string())
+        found = pc.index_in(coded.dictionary.cast(known.type), known).fill_null(-1).to_numpy()
+        # The last place of each array stands for a name that is unknown, or null.
+        column_of = np.array([*columns.values(), -1])[np.append(found, -1)]
+        codes = coded.indices.fill_null(-1).to_numpy()
+        hits = np.flatnonzero((column_of >= 0)[codes])
+        ends = np.cumsum(pc.list_value_length(lists).fill_null(0).to_numpy())
+        matrix[np.searchsorted(ends, hits, side="right"), column_of[codes[hits]]] = 1
+    return matrix
+
+
+def presence_from_columns(batch: pa.RecordBatch, vocabulary: Vocabulary) -> NDArray[np.uint8]:
+    """The 0/1 matrix of a batch that ends with the vocabulary's columns. Nulls are arbitrary."""
+    matrix = np.empty((len(batch), len(vocabulary)), np.uint8, order="F")
+    for values, column in zip(matrix.T, batch.columns[-len(vocabulary) :], strict=True):
+        # The buffer itself: `to_numpy` would turn a column with nulls into floats.
+        values[:] = np.frombuffer(column.buffers()[1], np.uint8, len(batch), column.offset)
     return matrix

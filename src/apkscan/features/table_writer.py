@@ -12,7 +12,8 @@ from apkscan.features.table_reader import presence_from_lists
 from apkscan.features.vocabulary import LIST_COLUMNS, Vocabulary
 from apkscan.reading.app import App
 
-_NAMES = pa.list_(pa.string())
+# Apps share most of their names, so coded lists take a tenth of the memory.
+_CODED_NAMES = pa.list_(pa.dictionary(pa.int32(), pa.string()))
 #: Every column but the 0/1 ones, which are derived from the lists as a table is written.
 FACTS = pa.schema(
     {
@@ -26,14 +27,15 @@ FACTS = pa.schema(
         "version_name": pa.string(),
         "min_sdk": pa.int64(),
         "target_sdk": pa.int64(),
-        "anomalies": _NAMES,
-        **dict.fromkeys(LIST_COLUMNS.values(), _NAMES),
+        "anomalies": pa.list_(pa.string()),
+        **dict.fromkeys(LIST_COLUMNS.values(), _CODED_NAMES),
         "stamp": pa.int64(),
     }
 )
-# A row group is held in memory whole, by the writer and by most readers.
-_GROUP_BYTES = 24 << 20
-_GROUP_ROWS = 8192
+# A row group is held in memory whole, but each costs its readers time for every column.
+_GROUP_NAMES = 8_000_000
+_GROUP_ROWS = 16384
+_LARGEST_DICTIONARY = 64 << 20
 
 
 def fact_rows(apps: Sequence[App], stamps: Sequence[int]) -> pa.RecordBatch:
@@ -43,15 +45,19 @@ def fact_rows(apps: Sequence[App], stamps: Sequence[int]) -> pa.RecordBatch:
     return pa.RecordBatch.from_pydict(columns | {"stamp": stamps}, FACTS)
 
 
-def table_schema(vocabulary: Vocabulary) -> pa.Schema:
-    vector = [pa.field(feature, pa.uint8()) for feature in vocabulary.features]
-    return pa.schema([*FACTS, *vector], {FORMAT_KEY: str(FORMAT_VERSION)})
-
-
 def write_table(sink: IO[bytes], batches: Iterable[pa.RecordBatch], vocabulary: Vocabulary) -> None:
     """Write batches of `FACTS` rows as one Parquet file."""
-    schema = table_schema(vocabulary)
-    with pq.ParquetWriter(sink, schema, compression="zstd", write_statistics=False) as writer:
+    schema = pa.schema([*FACTS, *(pa.field(name, pa.uint8()) for name in vocabulary.features)])
+    with pq.ParquetWriter(
+        sink,
+        schema,
+        compression="zstd",
+        write_statistics=False,
+        dictionary_pagesize_limit=_LARGEST_DICTIONARY,
+        # Without Arrow's own schema, readers see lists of plain strings.
+        store_schema=False,
+    ) as writer:
+        writer.add_key_value_metadata({FORMAT_KEY: str(FORMAT_VERSION)})
         for facts in _row_groups(batches):
             presence = presence_from_lists(facts, vocabulary)
             read = facts["apis"].is_valid().to_numpy(zero_copy_only=False)
@@ -64,12 +70,12 @@ def write_table(sink: IO[bytes], batches: Iterable[pa.RecordBatch], vocabulary: 
 
 
 def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    held, size, rows = [], 0, 0
+    held, names, rows = [], 0, 0
     for batch in batches:
         held.append(batch)
-        size, rows = size + batch.nbytes, rows + len(batch)
-        if size >= _GROUP_BYTES or rows >= _GROUP_ROWS:
-            yield pa.concat_batches(held)
-            held, size, rows = [], 0, 0
+        names, rows = names + len(batch["apis"].values), rows + len(batch)
+        if names >= _GROUP_NAMES or rows >= _GROUP_ROWS:
+            held, group, names, rows = [], pa.concat_batches(held), 0, 0
+            yield group
     if held:
-        yield pa.concat_batches(held) if len(held) > 1 else held[0]
+        yield pa.concat_batches(held)

@@ -180,7 +180,7 @@ class Archive:
             source = next(pieces, b"") if inflater.needs_input else b""
             try:
                 piece = inflater.decompress(source, step)
-            except igzip_lib.IsalError:
+            except igzip_lib.IsalError:  # type: ignore[misc]
                 raise _damaged() from None
             left -= len(piece)
             if left < 0 or not (source or piece or inflater.eof):

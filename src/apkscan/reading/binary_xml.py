@@ -17,8 +17,6 @@ _START_ELEMENT, _END_ELEMENT = 0x0102, 0x0103
 _NODE_HEADER_SIZE = 16
 _ELEMENT = struct.Struct("<4xIHHH6x")
 _ATTRIBUTE = struct.Struct("<III3xBI")
-# aapt2 puts a feature flag's 8-byte record, which opens with this byte, before the attributes.
-_FLAGGED_START, _FLAG_RECORD = 28, 1
 
 
 def decode_binary_xml(data: Bytes, resolver: Resolver, context: Context) -> Element:
@@ -51,8 +49,7 @@ def decode_binary_xml(data: Bytes, resolver: Resolver, context: Context) -> Elem
             name, first, step, count = _ELEMENT.unpack_from(data, body)
             if body + first + step * count > end:
                 raise PackageError(f"the attributes at byte {start} overrun their element")
-            flagged = first == _FLAGGED_START and data[body + _ELEMENT.size] == _FLAG_RECORD
-            if count and (step != _ATTRIBUTE.size or (first != _ELEMENT.size and not flagged)):
+            if count and (first, step) != (_ELEMENT.size, _ATTRIBUTE.size):
                 context.anomalies.add(Anomaly.XML_ATTRIBUTE_LAYOUT)
             found = attributes(body + first, step, count) if count else ()
             if root is None:

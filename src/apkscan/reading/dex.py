@@ -31,7 +31,7 @@ PLATFORM = (
 BUNDLED = ("android.support.", "android.arch.", "android.databinding.")
 
 # In byte order a namespace is the range from `Lname/` up to `Lname0`. The bundled ranges lie
-# inside a platform one, so a descriptor is a platform class when it follows an odd number of bounds.
+# inside a platform one, so a platform class is one that follows an odd number of bounds.
 _PREFIX = np.dtype("S24")
 _BOUNDS = np.sort(
     np.array(

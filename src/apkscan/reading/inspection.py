@@ -29,9 +29,12 @@ class Wanted(NamedTuple):
 
 
 class Probe(NamedTuple):
-    """Asks for an inspection. What is worth finding in the code depends on the manifest."""
+    """Asks for an inspection. What is worth finding in the code depends on the manifest.
 
-    wanted: Callable[[Manifest], Wanted]
+    With no `wanted`, only the signers are read.
+    """
+
+    wanted: Callable[[Manifest], Wanted] | None
     mapping: Path | None = None
 
 
@@ -39,7 +42,8 @@ class Inspector:
     """Nothing here changes an app's status, so a file and its table row get the same verdict."""
 
     def __init__(self, probe: Probe, manifest: Manifest) -> None:
-        self._wanted, self._mapping = probe.wanted(manifest), probe.mapping
+        self._probe = probe
+        self._wanted = probe.wanted(manifest) if probe.wanted else Wanted((), ())
         self._budget = Budget()
         self._callers = defaultdict[str, set[Caller]](set)
         self._strings: set[str] = set()
@@ -61,7 +65,7 @@ class Inspector:
                 restored = restore_names(callers, self._mapping_text(archive))
         return Inspection(
             signers=read_signers(modules[0].archive),
-            payloads=tuple(sorted(find_payloads(modules))),
+            payloads=tuple(sorted(find_payloads(modules))) if self._probe.wanted else (),
             callers={
                 api: tuple(sorted({name for c in callers for name in restored.get(c, [c])}))
                 for api, callers in self._callers.items()
@@ -70,8 +74,8 @@ class Inspector:
         )
 
     def _mapping_text(self, archive: Archive) -> Iterator[bytes]:
-        if self._mapping:
-            with self._mapping.open("rb") as file:
+        if self._probe.mapping:
+            with self._probe.mapping.open("rb") as file:
                 yield from iter(lambda: file.read(limits.MIB), b"")
         elif BUNDLE_MAPPING in archive.names:
             entry = archive.entry(BUNDLE_MAPPING)

@@ -1,23 +1,25 @@
 """Restores callers' names from an R8 or ProGuard mapping.txt."""
 
 import re
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
-from apkscan.errors import PackageError
+from apkscan.errors import PackageError, blaming
 from apkscan.reading.app import Caller
 from apkscan.reading.limits import MIB
 from apkscan.text import decoded
 
 BUNDLE_MAPPING = b"BUNDLE-METADATA/com.android.tools.build.obfuscation/proguard.map"
-CLASS_LINE = re.compile(rb"\n([^\s#]\S{0,1023}) -> (\S{1,1024}):[ \t\r]*(?=\n)")
+_CLASS_LINE = re.compile(rb"\n([^\s#]\S{0,1023}) -> (\S{1,1024}):[ \t\r]*(?=\n)")
 _METHOD_LINE = re.compile(
     rb"^[ \t]{1,16}(\d+:\d+:)?([^\s:#]+) ([^\s(]+)\(([^)\n]*)\)\S* -> (\S+)", re.MULTILINE
 )
-_PRIMITIVES = {b"boolean": "Z", b"long": "J"} | {
-    name.encode(): name[0].upper() for name in "void byte char short int float double".split(" ")
-}
+_PRIMITIVES = dict(
+    zip(b"void boolean byte char short int long float double".split(), "VZBCSIJFD", strict=True)
+)
 
 
 class _Frame(NamedTuple):
@@ -26,17 +28,25 @@ class _Frame(NamedTuple):
     original: Caller
 
 
+def check_mapping(file: Path) -> None:
+    """The wrong file would rename nothing, and the user would take the names as real."""
+    with blaming(file), file.open("rb") as text:
+        start = text.read(MIB).removeprefix(BOM_UTF8)
+        if not (_CLASS_LINE.search(b"\n%s\n" % start) or start.startswith(b"# compiler:")):
+            raise ValueError("not an R8 or ProGuard mapping")
+
+
 def restore_names(callers: Iterable[Caller], mapping: Iterable[bytes]) -> dict[Caller, set[Caller]]:
     """What each caller was before R8: several methods where the mapping can't tell them apart."""
     by_class = defaultdict[bytes, list[Caller]](list)
     for caller in callers:
         by_class[caller.class_name.encode()].append(caller)
     frames = defaultdict[bytes, list[_Frame]](list)
-    originals = {}
+    originals: dict[bytes, str] = {}
     renamed = b""
     for text in _whole_lines(mapping):
         # Members before the first class line continue the last class of the piece before.
-        members, *classes = CLASS_LINE.split(text)
+        members, *classes = _CLASS_LINE.split(text)
         sections = zip(classes[::3], classes[1::3], classes[2::3], strict=True)
         if renamed in by_class:
             frames[renamed] += _frames(members, originals[renamed])
@@ -58,7 +68,7 @@ def _whole_lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
     """The text in pieces that start and end with a line break."""
     rest = b"\n"
     for piece in pieces:
-        text = rest + piece
+        text = rest + piece.removeprefix(BOM_UTF8)
         cut = text.rfind(b"\n")
         rest = text[cut:]
         if len(rest) > MIB:

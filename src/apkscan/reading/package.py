@@ -28,8 +28,9 @@ _LARGEST_HASHED_REFUSAL = 512 * limits.MIB
 _GAPS_NAMED = 3
 
 
-def read_app(path: str, probe: Probe | None = None) -> App:
+def read_app(path: str | os.PathLike[str], probe: Probe | None = None) -> App:
     """Read an APK or a bundle. Whatever is wrong with the file is in `status` and `error`."""
+    path = os.fspath(path)
     try:
         with open(path, "rb", opener=_open_without_waiting) as file:
             return _read_file(file, shown_path(path), probe)

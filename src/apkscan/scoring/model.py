@@ -1,7 +1,8 @@
 """A model folder, loaded into onnxruntime on the right device."""
 
 import os
-from ctypes.util import find_library
+from contextlib import redirect_stdout
+from io import StringIO
 from pathlib import Path
 from typing import Any, Literal
 
@@ -53,13 +54,15 @@ def _open_session(graph: Path, device: Device, threads: int) -> ort.InferenceSes
     options = ort.SessionOptions()
     options.intra_op_num_threads = threads
     providers: list[Any] = [_CPU]
-    if device != "cpu" and _cuda_may_work():
-        ort.preload_dlls()
-        # TF32 rounds enough to move a score across a threshold.
-        providers.insert(0, (_CUDA, {"use_tf32": 0}))
-    # onnxruntime's errors have no common base class.
-    with blaming(graph, Exception):
+    # onnxruntime prints what it fails to load to stdout, and its errors have no common base.
+    with redirect_stdout(StringIO()), blaming(graph, Exception):
+        if device != "cpu" and _cuda_may_work():
+            ort.preload_dlls()
+            # TF32 rounds enough to move a score across a threshold.
+            providers.insert(0, (_CUDA, {"use_tf32": 0}))
         session = ort.InferenceSession(graph.read_bytes(), options, providers)
+    if device == "cuda":
+        session.disable_fallback()
     # A CUDA provider that fails to load only logs, so ask the session what it really uses.
     if device == "cuda" and session.get_providers()[0] != _CUDA:
         raise UsageError(
@@ -70,5 +73,7 @@ def _open_session(graph: Path, device: Device, threads: int) -> ort.InferenceSes
 
 
 def _cuda_may_work() -> bool:
+    from ctypes.util import find_library
+
     driver = "nvcuda" if os.name == "nt" else "cuda"
     return _CUDA in ort.get_available_providers() and find_library(driver) is not None

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from apkscan.errors import UsageError, blaming
-from apkscan.features.vocabulary import Input, features_of, is_feature
+from apkscan.features.vocabulary import Input, Vocabulary, features_of, is_feature
 
 FORMAT_VERSION = 1
 BENIGN = "benign"
@@ -57,3 +57,27 @@ def load_spec(folder: Path) -> ModelSpec:
         if version > FORMAT_VERSION:
             raise UsageError(f"{file}: model format {version} needs a later apkscan")
         return msgspec.json.decode(content, type=ModelSpec)
+
+
+def model_folders(model: Path | None) -> list[Path]:
+    """The model that gives the verdict, then the one that names the type if that is another."""
+    return [model] if model else [SHIPPED_MALWARE, SHIPPED_TYPE]
+
+
+def vocabulary_of(specs: list[ModelSpec]) -> Vocabulary:
+    return Vocabulary(features_of(item for spec in specs for item in spec.vocabulary))
+
+
+def load_scoring_specs(model: Path | None) -> list[ModelSpec]:
+    """The specs of `model_folders`, checked for what scoring packages needs."""
+    specs = [load_spec(folder) for folder in model_folders(model)]
+    if foreign := specs[0].foreign_columns:
+        raise UsageError(
+            f"{model}: this model reads {len(foreign)} columns that apkscan can't compute from a "
+            f"package, such as {foreign[0]!r}; it can be evaluated, but not score apps"
+        )
+    if BENIGN not in specs[0].classes:
+        raise UsageError(f"{model}: this model has no `{BENIGN}` class, so it gives no verdict")
+    if not {"suspicious", "malicious"} <= specs[0].thresholds.keys():
+        raise UsageError(f"{model}: model.json needs `suspicious` and `malicious` thresholds")
+    return specs

@@ -1,0 +1,135 @@
+"""The `extract` and `classify` commands."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Exit, Option
+
+import apkscan
+from apkscan.cli.stderr import complain, progress_bar
+from apkscan.text import printable
+
+_MOST_COMPLAINTS = 50
+_STDOUT = "-"
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    SARIF = "sarif"
+    JUNIT = "junit"
+    MARKDOWN = "markdown"
+    HTML = "html"
+    CSV = "csv"
+    PARQUET = "parquet"
+
+
+def _option(help: str, *names: str, **settings: Any) -> Any:
+    return Option(*names, help=help, show_default=False, **settings)
+
+
+Jobs = Annotated[int | None, _option("Workers. Default: one a core.", "--jobs", "-j", min=1)]
+Engine = Annotated[
+    Literal["local", "ray"], _option("ray: the cluster in RAY_ADDRESS, or a local one.")
+]
+Timeout = Annotated[float | None, _option("Seconds for one file. Default: 120.", metavar="S")]
+
+
+def extract(
+    paths: Annotated[list[str], Argument(help="Package files or folders.", show_default=False)],
+    output: Annotated[
+        Path, _option("FILE.parquet, or a folder for a table in parts.", "--output", "-o")
+    ],
+    jobs: Jobs = None,
+    vocabulary: Annotated[
+        Path | None, _option("The 0/1 columns: a file with one feature a line, or a model folder.")
+    ] = None,
+    engine: Engine = "local",
+    timeout: Timeout = None,
+) -> None:
+    """Write the features of packages to Parquet. Run it again to carry on or to catch up."""
+    with progress_bar("Reading") as progress:
+        done = apkscan.extract(
+            paths,
+            output,
+            jobs=jobs,
+            vocabulary=vocabulary,
+            engine=engine,
+            timeout=timeout,
+            progress=progress,
+        )
+    _complain_of(done.problems)
+    counts = {"partial": done.partial, "failed": done.errors, "kept from before": done.reused}
+    counts["other files skipped"] = done.skipped
+    details = [f"{count:,} {what}" for what, count in counts.items() if count]
+    print(printable(f"{output}: {', '.join([f'{done.ok:,} ok', *details])}"))
+    raise Exit(done.exit_code)
+
+
+def classify(
+    paths: Annotated[
+        list[str], Argument(help="Package files, folders or feature tables.", show_default=False)
+    ],
+    formats: Annotated[
+        list[Format] | None,
+        _option("The format of each -o, or of stdout.", "--format", "-f", case_sensitive=False),
+    ] = None,
+    outputs: Annotated[
+        list[str] | None,
+        _option("A report file; its suffix names the format. Repeatable.", "--output", "-o"),
+    ] = None,
+    baseline: Annotated[Path | None, _option("An earlier package, or its JSON report.")] = None,
+    policy: Annotated[Path | None, _option("A TOML file: what fails, what is accepted.")] = None,
+    fail_on: Annotated[
+        Literal["suspicious", "malicious", "never"] | None,
+        _option("The verdict that fails the gate. Default: malicious."),
+    ] = None,
+    rules: Annotated[list[Path] | None, _option("A TOML file of more rules. Repeatable.")] = None,
+    mapping: Annotated[Path | None, _option("R8's mapping.txt, for the callers' names.")] = None,
+    model: Annotated[Path | None, _option("A model folder, in place of the shipped pair.")] = None,
+    device: Annotated[Literal["auto", "cpu", "cuda"], _option("Where the models run.")] = "auto",
+    reasons: Annotated[bool | None, _option("Default: for packages, not for tables.")] = None,
+    findings: Annotated[bool | None, _option("Default: for packages, not for tables.")] = None,
+    jobs: Jobs = None,
+    engine: Engine = "local",
+    timeout: Timeout = None,
+) -> None:
+    """Give each app a verdict, reasons and findings.
+
+    Exits 0 if the gate passed, 1 if it failed, 2 on wrong usage, 3 if an app was not wholly read.
+    """
+    names: list[Any] = [str(name) for name in formats or ()]
+    targets = outputs or [_STDOUT]
+    # When every report goes to a file, a person still gets one on the screen.
+    if not {_STDOUT, "/dev/stdout"} & set(targets):
+        targets, names = [*targets, _STDOUT], [*names, "text"] if names else []
+    with progress_bar("Scanning") as progress:
+        report = apkscan.classify(
+            paths,
+            output=targets,
+            format=names,
+            baseline=baseline,
+            policy=policy,
+            fail_on=fail_on,
+            rules=rules or (),
+            mapping=mapping,
+            model=model,
+            device=device,
+            reasons=reasons,
+            findings=findings,
+            jobs=jobs,
+            engine=engine,
+            timeout=timeout,
+            progress=progress,
+            keep_results=False,
+        )
+    _complain_of(report.summary.problems)
+    raise Exit(report.exit_code)
+
+
+def _complain_of(problems: tuple[str, ...]) -> None:
+    for problem in problems[:_MOST_COMPLAINTS]:
+        complain(problem)
+    if len(problems) > _MOST_COMPLAINTS:
+        complain("and more; the `error` field of each row has its cause")

@@ -1,0 +1,132 @@
+"""Which formats go where, and writing them all from one pass over the results."""
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
+from pathlib import Path
+from typing import IO, Literal, NamedTuple
+
+from apkscan.errors import UsageError, blaming
+from apkscan.files import replacing
+from apkscan.gate.result import Settings, Summary
+from apkscan.reports.writer import Batch, Writer
+
+Format = Literal["text", "json", "sarif", "junit", "markdown", "html", "csv", "parquet"]
+STDOUT = "-"
+_PROBLEMS_KEPT = 100
+# Each format's file suffixes and writer, which is imported only when it is used.
+_FORMATS: dict[Format, tuple[tuple[str, ...], str, str]] = {
+    "text": ((".txt",), "terminal", "TerminalWriter"),
+    "sarif": ((".sarif", ".sarif.json"), "sarif", "SarifWriter"),
+    "json": ((".json",), "json_report", "JsonWriter"),
+    "junit": ((".xml",), "junit", "JunitWriter"),
+    "markdown": ((".md",), "markdown", "MarkdownWriter"),
+    "html": ((".html", ".htm"), "html", "HtmlWriter"),
+    "csv": ((".csv",), "csv_report", "CsvWriter"),
+    "parquet": ((".parquet",), "parquet_report", "ParquetWriter"),
+}
+
+
+class Output(NamedTuple):
+    format: Format
+    #: None is standard output.
+    path: Path | None
+
+    @property
+    def is_file(self) -> bool:
+        """Not so for /dev/stdout or a pipe, which are written in place."""
+        return self.path is not None and (self.path.is_file() or not self.path.exists())
+
+
+def plan_outputs(targets: Sequence[str], formats: Sequence[str]) -> list[Output]:
+    """Pair formats with targets in order; with no formats, each file's suffix names its own."""
+    if formats and not targets:
+        targets = [STDOUT]
+    if formats and len(formats) != len(targets):
+        raise UsageError(
+            "give one --format for each -o, or none and let each file's suffix name it"
+        )
+    outputs = []
+    for target, name in zip(targets, formats or map(_format_of, targets), strict=True):
+        if name not in _FORMATS:
+            raise UsageError(f"unknown format {name!r}; expected one of {', '.join(_FORMATS)}")
+        outputs.append(Output(name, None if target == STDOUT else Path(target)))
+    if len({output.path and output.path.resolve() for output in outputs}) < len(outputs):
+        raise UsageError("two reports can't go to one place")
+    for output in outputs:
+        _check_writable(output)
+    return outputs
+
+
+def _format_of(target: str) -> Format:
+    for name, (suffixes, _, _) in _FORMATS.items():
+        if target == STDOUT or target.lower().endswith(suffixes):
+            return name
+    raise UsageError(f"{target}: its suffix names no format; add --format")
+
+
+def _writer_class(name: Format) -> type[Writer]:
+    _, module, writer = _FORMATS[name]
+    return getattr(import_module(f"apkscan.reports.{module}"), writer)  # type: ignore[no-any-return]
+
+
+def _check_writable(output: Output) -> None:
+    path = output.path
+    if path is None:
+        if output.format == "parquet" and sys.stdout.isatty():
+            raise UsageError("Parquet is not for a terminal; add -o FILE")
+        return
+    with blaming(path):
+        if path.is_dir():
+            raise ValueError("is a folder")
+        # Only the format that the file holds is imported, if it is the one to be written.
+        writers = map(_writer_class, dict.fromkeys([output.format, *_FORMATS]))
+        if path.is_file() and path.stat().st_size and not any(w.wrote(path) for w in writers):
+            raise ValueError("not a report that apkscan wrote, so it is left alone")
+
+
+def write_reports(
+    batches: Iterable[Batch], outputs: Sequence[Output], settings: Settings, summary: Summary
+) -> None:
+    """Write every output, and count the results into `summary`."""
+    with ExitStack() as stack:
+        writers = []
+        for output in outputs:
+            writer = _writer_class(output.format)(stack.enter_context(_sink(output)), settings)
+            writer.brief = output.path is None and len(outputs) > 1
+            writers.append(writer)
+        for batch in batches:
+            _count(batch, summary)
+            for writer in writers:
+                # A reader that has left, such as `head`, changes neither the files nor the gate.
+                with suppress(BrokenPipeError):
+                    writer.add(batch)
+        for writer in writers:
+            with suppress(BrokenPipeError):
+                writer.finish(summary)
+
+
+def _count(batch: Batch, summary: Summary) -> None:
+    tally = batch.tally()
+    for (verdict, outcome), count in tally.items():
+        summary.verdicts[verdict] += count
+        summary.outcomes[outcome] += count
+    if len(summary.problems) < _PROBLEMS_KEPT and any(gate == "incomplete" for _, gate in tally):
+        unread = (r for r in batch.results(notable_only=True) if r.gate == "incomplete")
+        lines = (*summary.problems, *(f"{result.path}: {result.error}" for result in unread))
+        summary.problems = lines[:_PROBLEMS_KEPT]
+
+
+@contextmanager
+def _sink(output: Output) -> Iterator[IO[bytes]]:
+    if output.path is None:
+        yield sys.stdout.buffer
+    elif output.is_file:
+        with blaming(output.path):
+            output.path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(output.path) as file:
+            yield file
+    else:
+        with blaming(output.path), output.path.open("wb") as file:
+            yield file

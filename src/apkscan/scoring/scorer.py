@@ -1,0 +1,81 @@
+"""Turns presence matrices into scores, verdicts and types."""
+
+from pathlib import Path
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from apkscan.reading.app import Status
+from apkscan.scoring.model import Device, Model
+from apkscan.scoring.spec import BENIGN, load_scoring_specs, model_folders, vocabulary_of
+
+Verdict = Literal["benign", "suspicious", "malicious", "unknown"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+STATUSES: tuple[Status, ...] = get_args(Status)
+_BENIGN, _SUSPICIOUS, _MALICIOUS, _UNKNOWN = range(len(VERDICTS))
+_OK, _PARTIAL, _ERROR = range(len(STATUSES))
+# Starting CUDA takes a second or more, in which a CPU scores about this many rows.
+_ROWS_FOR_CUDA = 100_000
+
+
+class Scores(NamedTuple):
+    """A row for each app. A row that could not be scored has NaN for its numbers."""
+
+    malware: NDArray[np.float64]
+    #: Indexes into `VERDICTS`.
+    verdicts: NDArray[np.intp]
+    #: Indexes into `Scorer.types`.
+    types: NDArray[np.intp]
+    classes: NDArray[np.float64]
+
+
+class Scorer:
+    """The shipped pair of models, or the user's one model in both roles."""
+
+    def __init__(
+        self, model: Path | None = None, device: Device = "auto", rows: int = 1, threads: int = 1
+    ) -> None:
+        specs = load_scoring_specs(model)
+        if device == "auto" and rows < _ROWS_FOR_CUDA:
+            device = "cpu"
+        self.models = [Model(folder, device, threads) for folder in model_folders(model)]
+        self.vocabulary = vocabulary_of(specs)
+        self.classes = specs[-1].classes
+        self.thresholds = {name: specs[0].thresholds[name] for name in ("suspicious", "malicious")}
+        self.types = (None, "other", *self.classes)
+        self._type_thresholds = np.array([specs[-1].thresholds.get(c, 0) for c in self.classes])
+
+    def score(self, presence: NDArray[np.uint8], statuses: NDArray[np.intp]) -> Scores:
+        """`statuses` indexes `STATUSES`. What was not wholly read is never benign."""
+        outputs = [self._run(model, presence) for model in self.models]
+        for output in outputs:
+            output[statuses == _ERROR] = np.nan
+        malware, classes = self._malware(outputs[0]), outputs[-1]
+        verdicts = np.where((statuses == _OK) & ~np.isnan(malware), _BENIGN, _UNKNOWN)
+        verdicts[malware >= self.thresholds["suspicious"]] = _SUSPICIOUS
+        verdicts[malware >= self.thresholds["malicious"]] = _MALICIOUS
+
+        types = np.zeros(len(presence), np.intp)
+        flagged = np.flatnonzero((verdicts == _SUSPICIOUS) | (verdicts == _MALICIOUS))
+        if len(self.classes) > 2:
+            harmful = np.where(np.array(self.classes) == BENIGN, -1, classes[flagged])
+            likeliest = harmful.argmax(axis=1)
+            resembles = harmful.max(axis=1) >= self._type_thresholds[likeliest]
+            types[flagged] = np.where(resembles, 2 + likeliest, self.types.index("other"))
+        return Scores(_rounded(malware), verdicts, types, _rounded(classes))
+
+    def malware_scores(self, presence: NDArray[np.uint8]) -> NDArray[np.float32]:
+        return self._malware(self._run(self.models[0], presence))
+
+    def _malware(self, probabilities: NDArray[np.float32]) -> NDArray[np.float32]:
+        benign = probabilities[:, self.models[0].spec.classes.index(BENIGN)]
+        return np.subtract(1, benign, dtype=np.float32)
+
+    def _run(self, model: Model, presence: NDArray[np.uint8]) -> NDArray[np.float32]:
+        return model.probabilities(self.vocabulary.derive(presence, model.spec.vocabulary))
+
+
+def _rounded(values: NDArray[np.float32]) -> NDArray[np.float64]:
+    """To the digits that mean something; the last ones vary with the batch and the device."""
+    return values.astype(np.float64).round(6)
