@@ -17,9 +17,14 @@ def row_types(source: Source) -> NDArray[np.str_]:
     return np.where(source.malware, [types.get(family, "") for family in source.family], BENIGN)
 
 
-def three_class_set(apigraph: Source, seed: int = 0) -> tuple[Source, NDArray[np.int64]]:
-    """Every Backdoor and Trojan row and a sample of benign ones, with indexes into `CLASSES`."""
+def three_class_rows(apigraph: Source, seed: int) -> NDArray[np.intp]:
+    """The numbers of every Backdoor and Trojan row and of a sample of benign ones."""
     types = row_types(apigraph)
     benign = np.random.default_rng(seed).permutation(np.flatnonzero(types == BENIGN))
-    rows = np.union1d(benign[:BENIGN_ROWS], np.flatnonzero(np.isin(types, CLASSES[1:])))
-    return apigraph.take(rows), np.array([CLASSES.index(name) for name in types[rows]], np.int64)
+    return np.union1d(benign[:BENIGN_ROWS], np.flatnonzero(np.isin(types, CLASSES[1:])))
+
+
+def three_class_set(apigraph: Source, seed: int = 0) -> tuple[Source, NDArray[np.int64]]:
+    """Those rows, with their labels as indexes into `CLASSES`."""
+    rows = apigraph.take(three_class_rows(apigraph, seed))
+    return rows, np.array([CLASSES.index(name) for name in row_types(rows)], np.int64)

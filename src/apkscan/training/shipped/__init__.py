@@ -1,0 +1,1 @@
+"""How the two models in `models/` are trained, calibrated, measured and described."""

@@ -1,0 +1,54 @@
+"""Every choice behind the shipped models. docs/models.md says how each was made."""
+
+from dataclasses import dataclass, field
+
+from apkscan.training.loop import Schedule
+from apkscan.training.shipped.views import ViewRates
+
+
+@dataclass(frozen=True, kw_only=True)
+class DetectorRecipe:
+    """Every choice. A row's weight is `copies ** copies_power`, halved for every `half_life` years
+    of age, and divided by `family size ** family_power`."""
+
+    seed: int = 0
+    members: int = 1
+    steps: int = 4
+    units: int = 96
+    dropout: float = 0.2
+    views: ViewRates = field(default_factory=ViewRates)
+    copies_power: float = 0.5
+    half_life: float = 3.0
+    family_power: float = 0.0
+    malware_weight: dict[str, float] = field(
+        default_factory=lambda: {"apigraph": 1.0, "lamda": 0.5, "md46k": 1.0}
+    )
+    distillation: float = 0.0
+    schedule: Schedule = field(
+        default_factory=lambda: Schedule(
+            optimiser="adamax", learning_rate=0.006, batch_size=512, epochs=16, patience=16
+        )
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TypeRecipe:
+    """Every choice. `weights` has a row's weight for Benign, Backdoor, Trojan and other.
+
+    A family with `family_rows` training rows gets an output of its own.
+    """
+
+    seed: int = 0
+    members: int = 1
+    steps: int = 2
+    positions: int = 5
+    filters: int = 48
+    dropout: float = 0.2
+    family_rows: int = 10**6
+    views: ViewRates = field(
+        default_factory=lambda: ViewRates(hidden_apis=0, libraries=0.1, dropout=0.1)
+    )
+    weights: tuple[float, ...] = (1.0, 2.0, 2.0, 0.3)
+    schedule: Schedule = field(
+        default_factory=lambda: Schedule(batch_size=256, epochs=30, patience=30)
+    )
