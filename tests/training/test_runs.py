@@ -8,7 +8,7 @@ from training.samples import wide_frame, write_apps, write_csv
 
 from apkscan.errors import UsageError
 from apkscan.scoring.spec import load_spec
-from apkscan.training import Options, compare, evaluate, model_folder, train
+from apkscan.training import Options, compare, evaluate, experiment, model_folder, train
 from apkscan.training.algorithms import ALGORITHMS
 from apkscan.training.reporting.page import render_html
 from apkscan.training.reporting.terminal import render_text
@@ -106,9 +106,10 @@ def test_a_time_split_tests_on_the_latest_rows(tmp_path):
     assert (report.split.first_test_date, report.split.test) == ("2019-01-01", 50)
 
 
-def test_compare_averages_folds_and_draws_every_curve(plain):
-    options = Options(folds=2, select="random-search")
-    report = compare(plain, ["dnn", "lightgbm"], options=options)
+def test_compare_averages_folds_and_draws_every_curve(plain, monkeypatch):
+    monkeypatch.setattr(experiment, "arae_fitness", lambda _: lambda mask: -mask.mean())
+    options = Options(folds=2, select="random-search", paper=True)
+    report = compare(plain, ["autoencoder", "lightgbm"], options=options)
     for result in report.results:
         accuracies = [fold["accuracy"] for fold in result.folds]
         assert result.metrics["accuracy"] == pytest.approx(np.mean(accuracies))

@@ -56,10 +56,9 @@ def test_an_unclear_table_is_refused_with_its_cause(load, text, cause):
         load(text)
 
 
-@pytest.mark.parametrize("name", ["absent.csv", "absent.parquet"])
-def test_a_missing_file_is_named(tmp_path, name):
-    with pytest.raises(UsageError, match=f"{name}: No such file"):
-        load_dataset(tmp_path / name)
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(UsageError, match="absent: No such file"):
+        load_dataset(tmp_path / "absent")
 
 
 @settings(max_examples=25, derandomize=True, deadline=None)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from apkscan import training
-from apkscan.errors import blaming
 from apkscan.training.options import Method, Options, Protocol
 
 if TYPE_CHECKING:
@@ -121,6 +120,4 @@ def _show(report: "Report", format: str) -> None:
         )
     else:
         text = report.to_json() if format == "json" else render_html(report)
-    with blaming("standard output"):
-        sys.stdout.buffer.write(text.encode())
-        sys.stdout.flush()
+    sys.stdout.buffer.write(text.encode())

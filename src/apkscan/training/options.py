@@ -1,9 +1,9 @@
 """What a user chooses about a run. Free of heavy imports, so that the CLI starts quickly."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
-from apkscan.errors import UsageError
+from apkscan.errors import UsageError, check_choice
 
 Protocol = Literal["grouped", "random", "time"]
 Method = Literal["rhso", "random-search", "frequency", "correlation"]
@@ -23,12 +23,11 @@ class Options:
     seed: int = 0
 
     def __post_init__(self) -> None:
+        check_choice("--split", self.split, Protocol)
+        if self.select is not None:
+            check_choice("--select", self.select, Method)
         one_split, cut = self.folds is None, self.min_correlation
         rules = {
-            f"--split is one of {', '.join(get_args(Protocol))}": self.split in get_args(Protocol),
-            f"--select is one of {', '.join(get_args(Method))}": (
-                self.select in (None, *get_args(Method))
-            ),
             "--keep needs --select frequency": self.keep is None or self.select == "frequency",
             "--keep is at least 1": self.keep is None or self.keep >= 1,
             "--min-correlation needs --select correlation": (

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import msgspec
 
+from apkscan.batch.discovery import Paths, StrPath
 from apkscan.errors import UsageError
 from apkscan.training import experiment, model_folder, progress
 from apkscan.training.algorithms import ALGORITHMS
 from apkscan.training.data.dataset import Dataset
-from apkscan.training.data.loading import Location, Locations, load_dataset
+from apkscan.training.data.loading import load_dataset
 from apkscan.training.experiment import Fold, Trial
 from apkscan.training.options import Options
 from apkscan.training.reporting.card import cautions, render_card
@@ -22,18 +23,18 @@ _DEFAULTS = Options()
 
 
 def train(
-    data: Locations,
+    data: Paths,
     algorithm: str,
-    out: Location,
+    output: StrPath,
     *,
-    labels: Location | None = None,
+    labels: StrPath | None = None,
     options: Options = _DEFAULTS,
 ) -> Report:
     """Train one algorithm, and write its model folder with the report on its test rows."""
     _check_names([algorithm])
     if options.folds:
         raise UsageError("train makes one model; for folds, use compare")
-    model_folder.check_replaceable(Path(out))
+    model_folder.check_replaceable(Path(output))
     dataset = load_dataset(data, labels, dated=options.split == "time")
     splits = experiment.plan_splits(dataset, options)
     if refusal := _over_limit(algorithm, splits):
@@ -42,7 +43,7 @@ def train(
     trial = experiment.run_trial(fold, algorithm, options)
     outcomes = {algorithm: [_outcome(fold, trial)]}
     report = _report(dataset, fold, int(fold.leaked.sum()), outcomes, options, cautions(trial.spec))
-    with model_folder.replacing(Path(out)) as folder:
+    with model_folder.replacing(Path(output)) as folder:
         experiment.save_model(trial.spec, trial.graph, folder)
         (folder / "README.md").write_text(render_card(trial.spec, report), encoding="utf-8")
         (folder / "report.json").write_text(report.to_json(), encoding="utf-8")
@@ -51,10 +52,10 @@ def train(
 
 
 def compare(
-    data: Locations,
+    data: Paths,
     algorithms: Sequence[str] = (),
     *,
-    labels: Location | None = None,
+    labels: StrPath | None = None,
     options: Options = _DEFAULTS,
 ) -> Report:
     """Train these algorithms, or all that the data's size allows, on the same splits."""

@@ -38,9 +38,9 @@ class _SquaredDistances(nn.Module):
         self.register_buffer("kept", torch.tensor(kept))
 
     def forward(self, rows: Tensor) -> Tensor:
-        rows = self.scale(rows)
-        kept: Tensor = self.scale(self.kept.float())
-        return (rows * rows).sum(dim=1, keepdim=True) - 2 * rows @ kept.T + (kept * kept).sum(dim=1)
+        rows, kept = self.scale(rows), self.scale(self.kept.float())
+        lengths = (rows * rows).sum(dim=1, keepdim=True) + (kept * kept).sum(dim=1)
+        return torch.sub(lengths, 2 * rows @ kept.T)
 
 
 class _Gaussian(nn.Module):

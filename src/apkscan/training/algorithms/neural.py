@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 from torch import nn
 
@@ -18,26 +19,31 @@ from apkscan.training.networks.recurrent import CnnLstm, Lstm
 from apkscan.training.scaling import Scaling, min_max, standard
 
 _BATCHES_PER_EPOCH = 64
-_BATCH_SIZES = (8, 1024)
+_BATCH_SIZES = (8, 512)
+_ROWS_SEEN = 5_000_000
+_MIN_EPOCHS = 15
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """A network and how to train it. Unless `fixed_batch`, the batch grows with the data."""
+    """A network and its training. Unless `fixed`, more rows get larger batches and fewer epochs."""
 
     network: Callable[..., nn.Module]
     schedule: Schedule
     sizes: Mapping[str, Any] = field(default_factory=dict)
     scaling: Callable[[NDArray[Any]], Scaling] = min_max
-    input_dropout: float = 0.1
-    fixed_batch: bool = False
+    input_dropout: float = 0.2
+    fixed: bool = False
 
     def schedule_for(self, task: Task) -> Schedule:
-        if self.fixed_batch:
+        if self.fixed:
             return self.schedule
-        least, most = _BATCH_SIZES
-        batch_size = min(max(len(task.training.inputs) // _BATCHES_PER_EPOCH, least), most)
-        return replace(self.schedule, batch_size=batch_size)
+        rows = len(task.training.inputs)
+        return replace(
+            self.schedule,
+            batch_size=int(np.clip(rows // _BATCHES_PER_EPOCH, *_BATCH_SIZES)),
+            epochs=int(np.clip(_ROWS_SEEN // rows, _MIN_EPOCHS, self.schedule.epochs)),
+        )
 
     def train(self, task: Task, title: str) -> Trained:
         scaling = self.scaling(task.training.inputs)
@@ -48,8 +54,15 @@ class Recipe:
             self.schedule_for(task),
             seed=task.seed,
             transform=drop_inputs(self.input_dropout) if self.input_dropout else None,
+            score=partial(_negative_brier, task.validation.targets),
             title=title,
         )
+
+
+def _negative_brier(labels: NDArray[Any], probabilities: NDArray[np.float32]) -> float:
+    """Cross-entropy stops too early: a few confident mistakes raise it while accuracy grows."""
+    classes = np.arange(probabilities.shape[1])
+    return -float(np.square(probabilities - (labels[:, None] == classes)).sum(axis=1).mean())
 
 
 def _as_printed(ours: Recipe, schedule: Schedule, **sizes: Any) -> Recipe:
@@ -59,7 +72,7 @@ def _as_printed(ours: Recipe, schedule: Schedule, **sizes: Any) -> Recipe:
         schedule=replace(schedule, averaging=0),
         sizes=sizes,
         input_dropout=0,
-        fixed_batch=True,
+        fixed=True,
     )
 
 
@@ -71,15 +84,16 @@ def _paper_3(ours: Recipe, **sizes: Any) -> Recipe:
 def _hybrid(
     front: Front, back: Back, widths: tuple[int, ...], first_dense: int
 ) -> tuple[Recipe, Recipe]:
-    ours = Recipe(partial(ConvLstmHybrid, front=front, back=back), _ADAM)
+    network = partial(ConvLstmHybrid, front=front, back=back)
+    ours = Recipe(network, replace(_ADAM, learning_rate=0.006), input_dropout=0.1)
     sizes = {"front_widths": widths, "back_widths": widths, "dense_widths": (first_dense, 15)}
     return ours, _paper_3(ours, dropout=0, **sizes)
 
 
-_ADAM = Schedule()
-ARAE = Recipe(Arae, Schedule(optimiser="adamax", learning_rate=0.01))
+_ADAM = Schedule(epochs=80, patience=15, averaging=3)
+ARAE = Recipe(Arae, replace(_ADAM, optimiser="adamax", learning_rate=0.01))
 _LSTM, _CNN_LSTM = Recipe(Lstm, _ADAM), Recipe(CnnLstm, _ADAM)
-_AUTOENCODER, _DNN = Recipe(Autoencoder, _ADAM), Recipe(Dnn, _ADAM)
+_AUTOENCODER, _DNN = Recipe(Autoencoder, _ADAM), Recipe(Dnn, _ADAM, input_dropout=0.1)
 # Where a paper names no learning rate, it is Keras's default for the optimiser.
 _PAPER_2 = Schedule(optimiser="rmsprop", learning_rate=0.001, batch_size=150, epochs=20)
 

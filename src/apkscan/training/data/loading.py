@@ -1,13 +1,13 @@
 """Joins tables to their labels, and counts every row that it leaves out."""
 
-from collections.abc import Iterable, Sequence
-from os import PathLike
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from apkscan.batch.discovery import Paths, StrPath, as_list
 from apkscan.errors import UsageError
 from apkscan.features.vocabulary import features_of
 from apkscan.scoring.spec import SHIPPED_MALWARE, load_spec
@@ -17,21 +17,18 @@ from apkscan.training.data.dates import parse_dates
 from apkscan.training.data.labels import UNMATCHED, Labels
 from apkscan.training.data.table import Table
 
-Location = str | PathLike[str]
-Locations = Location | Iterable[Location]
-
 _MAX_CLASSES = 500
 
 
 def load_dataset(
-    data: Locations,
-    labels_file: Location | None = None,
+    data: Paths,
+    labels_file: StrPath | None = None,
     *,
     features: Sequence[str] | None = None,
     dated: bool = False,
 ) -> Dataset:
     """Read `features`, or by default the tables' own. With `dated`, every row kept has a date."""
-    paths = [Path(data)] if isinstance(data, str | PathLike) else [Path(path) for path in data]
+    paths = [Path(path) for path in as_list(data)]
     if not paths:
         raise UsageError("no table given")
     labels = Labels(Path(labels_file)) if labels_file else None

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from apkscan.errors import UsageError, blaming
-from apkscan.features.table_format import table_files
+from apkscan.features.table_format import is_parquet, table_files
 from apkscan.features.table_reader import open_part, table_batches
 
 _SEPARATORS = ",;\t|"
@@ -77,8 +77,8 @@ class Sheet:
 
 def open_sheet(path: Path, wanted: Sequence[str]) -> Sheet:
     """Read the header. In a CSV it is the first line that has a column named in `wanted`."""
-    is_parquet = path.is_dir() or path.suffix.lower() == ".parquet"
-    sheet = Sheet(path, _parquet_columns(path)) if is_parquet else _csv_header(path, wanted)
+    is_table = path.is_dir() or is_parquet(path)
+    sheet = Sheet(path, _parquet_columns(path)) if is_table else _csv_header(path, wanted)
     if repeated := [name for name, count in Counter(sheet.columns).items() if name and count > 1]:
         raise UsageError(f"{path}: two columns are named {repeated[0]}")
     return sheet
@@ -92,10 +92,8 @@ def texts(cells: pd.Series) -> pd.Series:
 def _parquet_columns(path: Path) -> tuple[str, ...]:
     headers: list[tuple[str, ...]] = []
     for file in table_files(path):
-        with blaming(file, pa.ArrowException):
-            file.stat()
-            with open_part(file) as part:
-                headers.append(tuple(part.schema_arrow.names))
+        with blaming(file, pa.ArrowException), open_part(file) as part:
+            headers.append(tuple(part.schema_arrow.names))
         if set(headers[-1]) != set(headers[0]):
             raise UsageError(f"{file}: its columns differ from the other parts'")
     if not headers:
@@ -108,7 +106,7 @@ def _csv_header(path: Path, wanted: Sequence[str]) -> Sheet:
         try:
             lines = list(islice(file, _MAX_TITLE_LINES + 1))
         except UnicodeDecodeError as error:
-            raise UsageError(f"{path}: neither a .parquet table nor CSV saved as UTF-8") from error
+            raise UsageError(f"{path}: neither Parquet nor CSV saved as UTF-8") from error
         for number, line in enumerate(lines, start=1):
             for separator in _SEPARATORS:
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])

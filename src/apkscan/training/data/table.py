@@ -90,4 +90,4 @@ class Table:
 
 def _gaps(batch: pa.RecordBatch) -> NDArray[Any]:
     nulls = [column.is_null().to_numpy(zero_copy_only=False) for column in batch.columns]
-    return np.select(nulls, batch.schema.names, "").astype(object)
+    return np.asarray(np.select(nulls, batch.schema.names, ""), object)

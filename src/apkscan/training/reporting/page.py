@@ -15,7 +15,7 @@ def render_html(report: Report) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.filters["printable"] = printable
     template = environment.get_template("page.html.jinja")
     return template.render(report=report, charts=charts, wording=wording)

@@ -11,7 +11,8 @@ from apkscan.training.selection.swarm import Fitness, Mask, size_penalised
 from apkscan.training.splits import distinct_pairs
 
 _INPUT_DROPOUT = 0.8
-_ALPHA = 0.97
+_EPOCHS = 50
+_ALPHA = 0.975
 _MAX_ROWS = 8000
 
 
@@ -21,7 +22,9 @@ def arae_fitness(task: Task) -> Fitness:
     The error is the probability given to wrong classes on validation rows. A count of mistakes
     moves in steps, which a search of thousands of masks soon learns by heart.
     """
-    recipe = replace(ARAE, input_dropout=_INPUT_DROPOUT)
+    recipe = replace(
+        ARAE, input_dropout=_INPUT_DROPOUT, schedule=replace(ARAE.schedule, epochs=_EPOCHS)
+    )
     network = recipe.train(task, "arae for the fitness").network.to(training_device())
     sample = np.random.default_rng(task.seed).permutation(len(task.validation.inputs))[:_MAX_ROWS]
     inputs, labels = task.validation.inputs[sample], task.validation.targets[sample]
