@@ -94,6 +94,7 @@ def test_families_and_dates_follow_their_rows(load):
     ("labels", "classes"),
     [
         (["Benign", "Trojan", " back  door", "?"], ["benign", "trojan", "back door", ""]),
+        (["caf\u00e9", "cafe\u0301", "Benign."], ["café", "café", "benign"]),
         (["0", "1", "2.0"], ["benign", "1", "2"]),
         (["a", "b", "s"], ["a", "b", "s"]),
         (["-1", "1"], ["-1", "1"]),

@@ -36,13 +36,15 @@ def test_row_numbers_text_and_empty_columns_are_not_features(load):
 
 
 def test_decimal_commas_and_truth_values_are_numbers(load):
-    assert load("a;b;label\n0,5;TRUE;1\n-300;false;0\n").values.tolist() == [[0.5, 1], [-300, 0]]
+    data = load("a;b;c;label\n0,5;TRUE;0.125;1\n-3 000;false;1.125;0\n")
+    assert data.values.tolist() == [[0.5, 1, 0.125], [-3000, 0, 1.125]]
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         ('Title\na,label\n1,1\n\n2,1\n"1,234",0\n', "line 6: a is 1,234, and must be a number"),
+        ("a;label\n870;1\n1.200;0\n", "line 3: a is 1.200, and must be a number with no thousands"),
         ("a,label\n1,1\ninf,0\n", "line 3: a is inf"),
         ("api:x.y,label\n1,1\n3,0\n", "line 3: api:x.y is 3, and must be 0 or 1"),
         ("a,a,label\n1,1,1\n", "two columns are named a"),

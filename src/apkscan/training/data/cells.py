@@ -12,6 +12,8 @@ from apkscan.training.data.classes import MISSING
 from apkscan.training.data.sheet import Sheet, texts
 
 _WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+_GROUPED_BY_POINTS = r"-?[1-9]\d{0,2}(\.\d{3})+(,\d+)?"
+_GROUPING_SPACES = "[ '\u00a0\u202f]"
 _SAMPLE_ROWS = 1000
 _MAX_MAGNITUDE = 1e30
 
@@ -21,7 +23,9 @@ def holds_numbers(cells: pd.Series) -> bool:
     if pd.api.types.is_numeric_dtype(cells):
         return bool(cells.notna().any())
     words = texts(cells.head(_SAMPLE_ROWS)).str.lower()
-    return bool(_parse(words[~words.isin(MISSING)], decimal_comma=True).notna().mean() > 0.5)
+    # However their digits are grouped: a number that is unclear must be refused, not ignored.
+    digits = words[~words.isin(MISSING)].str.replace("[.,]", "", regex=True)
+    return bool(_parse(digits).notna().mean() > 0.5)
 
 
 def numbers(sheet: Sheet, chunk: pd.DataFrame) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -44,20 +48,28 @@ def _column(sheet: Sheet, name: str, cells: pd.Series) -> NDArray[np.float64]:
     else:
         codes, distinct = pd.factorize(cells, use_na_sentinel=False)
         words = texts(pd.Series(distinct)).str.lower()
-        values = _parse(words, decimal_comma=sheet.separator == ";").to_numpy(np.float64)[codes]
+        spelled = _with_decimal_points(words) if sheet.separator == ";" else words
+        values = _parse(spelled).to_numpy(np.float64)[codes]
         unread = np.isnan(values) & ~words.isin(MISSING).to_numpy()[codes]
     if is_feature(name):
         # `classify` gives a model 0 or 1 here, so counts would train it on something else.
         wrong, wanted = ~np.isnan(values) & (values != 0) & (values != 1), "0 or 1"
     else:
-        wrong, wanted = np.abs(values) > _MAX_MAGNITUDE, "a number such as 1234.5"
+        wrong, wanted = np.abs(values) > _MAX_MAGNITUDE, "a number with no thousands mark"
     if (wrong := wrong | unread).any():
         row = cells.index[wrong.argmax()]
         raise UsageError(f"{sheet.place(row)}: {name} is {cells[row]}, and must be {wanted}")
     return values
 
 
-def _parse(words: pd.Series, *, decimal_comma: bool) -> pd.Series:
-    if decimal_comma:
-        words = words.str.replace(",", ".")
-    return pd.to_numeric(words.replace(_WORDS), errors="coerce")
+def _with_decimal_points(words: pd.Series) -> pd.Series:
+    """Semicolons go with decimal commas, so 1.200 may be a whole number. Then it stays unread."""
+    has_point = words.str.contains(".", regex=False)
+    if words[has_point].str.fullmatch(_GROUPED_BY_POINTS).all():
+        words = words.mask(has_point, "")
+    return words.str.replace(",", ".")
+
+
+def _parse(words: pd.Series) -> pd.Series:
+    ungrouped = words.str.replace(_GROUPING_SPACES, "", regex=True)
+    return pd.to_numeric(ungrouped.replace(_WORDS), errors="coerce")

@@ -1,6 +1,7 @@
 """Turns the labels that people write into class names."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from apkscan.scoring.spec import BENIGN
@@ -34,7 +35,7 @@ def in_order(classes: Iterable[str]) -> tuple[str, ...]:
 
 
 def _spelling(label: str) -> str:
-    name = " ".join(label.casefold().split())
+    name = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
     if number := _WHOLE_NUMBER.fullmatch(name):
         return number[1]
     return "" if name in MISSING else name

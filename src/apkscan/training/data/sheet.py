@@ -53,7 +53,7 @@ class Sheet:
 
     def _parts(self, columns: Sequence[str], rows: int) -> Iterator[pd.DataFrame]:
         for batch in table_batches(self.path, columns, rows):
-            yield batch.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+            yield batch.to_pandas(ignore_metadata=True)
 
     def _csv_chunks(self, rows: int) -> Iterator[pd.DataFrame]:
         with blaming(self.path), self.path.open(encoding=_ENCODING) as file:

@@ -69,7 +69,7 @@ def sentences(report: Report) -> list[str]:
             else "No test row leaked."
         )
     if selection := report.selection:
-        lines.append(f"Selection by {selection.method} kept {len(selection.features):,} features.")
+        lines.append(f"Selection by {selection.method} chose {len(selection.features):,} features.")
     return lines + report.notes
 
 
