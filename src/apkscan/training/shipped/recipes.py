@@ -8,25 +8,29 @@ from apkscan.training.shipped.views import ViewRates
 
 @dataclass(frozen=True, kw_only=True)
 class DetectorRecipe:
-    """Every choice. A row's weight is `copies ** copies_power`, halved for every `half_life` years
-    of age, and divided by `family size ** family_power`."""
+    """The malware model.
+
+    A row weighs `copies ** copies_power / family size ** family_power`, halved for every
+    `half_life` years of age. `malware_weight` is a source's mean for malware, where benign rows
+    have 1. `distillation` is LightGBM's share in the targets.
+    """
 
     seed: int = 0
-    members: int = 1
-    steps: int = 4
-    units: int = 96
+    members: int = 3
+    steps: int = 2
+    units: int = 160
     dropout: float = 0.2
     views: ViewRates = field(default_factory=ViewRates)
-    copies_power: float = 0.5
-    half_life: float = 3.0
-    family_power: float = 0.0
+    copies_power: float = 0.25
+    half_life: float = 2.0
+    family_power: float = 0.2
     malware_weight: dict[str, float] = field(
-        default_factory=lambda: {"apigraph": 1.0, "lamda": 0.5, "md46k": 1.0}
+        default_factory=lambda: {"apigraph": 1.0, "lamda": 0.25, "md46k": 1.0}
     )
     distillation: float = 0.0
     schedule: Schedule = field(
         default_factory=lambda: Schedule(
-            optimiser="adamax", learning_rate=0.006, batch_size=512, epochs=16, patience=16
+            optimiser="adamax", learning_rate=0.006, weight_decay=2e-5, batch_size=512, epochs=12
         )
     )
 
