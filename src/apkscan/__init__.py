@@ -1,5 +1,6 @@
 """Read Android packages, write their features to Parquet, and score them."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,9 @@ if TYPE_CHECKING:
     from apkscan.gate.result import Finding, Report, Result
     from apkscan.reading.app import App
     from apkscan.reading.package import read_app
+
+# onnxruntime reports to its makers unless this is set before it is imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 # Imported on first use: `extract` needs no onnxruntime, and `classify` no pyarrow.
 _HOMES = {

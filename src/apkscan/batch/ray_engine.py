@@ -7,9 +7,11 @@ from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 from apkscan.batch.engines import Engine, Task, WorkerLostError, local_engine
-from apkscan.errors import UsageError
+from apkscan.errors import UsageError, blaming
 
 # Before the import, which is when Ray first reads them.
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
@@ -39,18 +41,34 @@ def ray_engine(jobs: int | None, timeout: float) -> Iterator[Engine]:
         yield Engine(submit, _outcome, slots)
 
 
+@contextmanager
+def confined() -> Iterator[None]:
+    """Keep the nodes that start in here off the network. Ray has no public switch for either part.
+
+    They listen on loopback, and without the API server: with the dashboard and usage reports off,
+    all that it does is ask the cloud metadata addresses which cloud this is.
+    """
+    with (
+        patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
+        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        patch("ray._private.node.Node.start_api_server"),
+    ):
+        yield
+
+
 def _connect(jobs: int | None) -> None:
     address = os.environ.get("RAY_ADDRESS") or "local"
-    try:
-        ray.init(
-            address,
-            num_cpus=jobs if address == "local" else None,
-            include_dashboard=False,
-            log_to_driver=False,
-            logging_level=logging.ERROR,
-        )
-    except (ConnectionError, ValueError) as error:
-        raise UsageError(f"RAY_ADDRESS={address}: {str(error).splitlines()[0]}") from error
+    quiet: dict[str, Any] = {
+        "include_dashboard": False,
+        "log_to_driver": False,
+        "logging_level": logging.ERROR,
+    }
+    if address == "local":
+        with confined():
+            ray.init(address, num_cpus=jobs, **quiet)
+    else:
+        with blaming(f"RAY_ADDRESS={address}"):
+            ray.init(address, **quiet)
 
 
 def _outcome(future: Future[bytes]) -> bytes:

@@ -39,11 +39,15 @@ def _options(
     """Scan Android packages: features to Parquet, malware verdicts, and a release gate."""
 
 
-def main() -> None:
+def _prepare_process() -> None:
     # Start-up makes many objects that all stay, so collecting among them is wasted time.
     gc.set_threshold(200_000)
     # Schedulers and CI runners stop a job this way; it ends as tidily as on Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def main() -> None:
+    _prepare_process()
     try:
         app()
     except ApkscanError as error:
@@ -53,6 +57,6 @@ def main() -> None:
         gc.freeze()
         try:
             sys.stdout.flush()
-        except BrokenPipeError:
+        except OSError:
             # Else Python's own last flush would replace the exit code.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

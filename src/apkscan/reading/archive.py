@@ -177,13 +177,14 @@ class Archive:
             return
         inflater, left = igzip_lib.IgzipDecompressor(), entry.size
         while not inflater.eof:
-            source = next(pieces, b"") if inflater.needs_input else b""
+            starved = inflater.needs_input
+            source = next(pieces, b"") if starved else b""
             try:
                 piece = inflater.decompress(source, step)
             except igzip_lib.IsalError:  # type: ignore[misc]
                 raise _damaged() from None
             left -= len(piece)
-            if left < 0 or not (source or piece or inflater.eof):
+            if left < 0 or not (source or piece or inflater.eof or inflater.needs_input > starved):
                 raise _damaged()
             if piece:
                 yield piece

@@ -1,11 +1,12 @@
 """Which formats go where, and writing them all from one pass over the results."""
 
+import io
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
-from typing import IO, Literal, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 from apkscan.errors import UsageError, blaming
 from apkscan.files import replacing
@@ -99,12 +100,9 @@ def write_reports(
         for batch in batches:
             _count(batch, summary)
             for writer in writers:
-                # A reader that has left, such as `head`, changes neither the files nor the gate.
-                with suppress(BrokenPipeError):
-                    writer.add(batch)
+                writer.add(batch)
         for writer in writers:
-            with suppress(BrokenPipeError):
-                writer.finish(summary)
+            writer.finish(summary)
 
 
 def _count(batch: Batch, summary: Summary) -> None:
@@ -118,10 +116,28 @@ def _count(batch: Batch, summary: Summary) -> None:
         summary.problems = lines[:_PROBLEMS_KEPT]
 
 
+class _Stdout(io.RawIOBase):
+    """A reader that has left, such as `head`, changes neither the other reports nor the gate."""
+
+    def writable(self) -> bool:
+        return True
+
+    def isatty(self) -> bool:
+        return sys.stdout.isatty()
+
+    def write(self, data: Any) -> int:
+        with blaming("standard output"), suppress(BrokenPipeError):
+            sys.stdout.buffer.write(data)
+            sys.stdout.buffer.flush()
+        return len(data)
+
+
 @contextmanager
 def _sink(output: Output) -> Iterator[IO[bytes]]:
     if output.path is None:
-        yield sys.stdout.buffer
+        sys.stdout.flush()
+        with io.BufferedWriter(_Stdout()) as stream:
+            yield stream
     elif output.is_file:
         with blaming(output.path):
             output.path.parent.mkdir(parents=True, exist_ok=True)

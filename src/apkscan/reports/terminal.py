@@ -37,12 +37,6 @@ _MOST_CHANGES = 30
 _BAR_WIDTH = 8
 
 
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        """rich would exit 1, which means a failed gate."""
-        self.quiet = True
-
-
 class TerminalWriter(Writer):
     """Up to three apps in detail; more get a line each, or if brief, the first that need a look."""
 
@@ -51,7 +45,7 @@ class TerminalWriter(Writer):
     def __init__(self, sink: IO[bytes], settings: Settings) -> None:
         super().__init__(sink, settings)
         self._text = TextIOWrapper(sink, "utf-8", write_through=True)
-        self._console = _Console(file=self._text, highlight=False, markup=False, emoji=False)
+        self._console = Console(file=self._text, highlight=False, markup=False, emoji=False)
         self._held: list[Result] = []
         self._seen = self._listed = 0
         self._console.print(Text(self.opening.decode(), "dim"), end="\n\n")

@@ -1,0 +1,110 @@
+"""`classify` on feature tables."""
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import apkscan
+from factories import FIXTURES, build_apk
+
+LISTS = ["permissions", "intents", "apis"]
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("corpus")
+    (folder / "packed.apk").write_bytes(build_apk(files={"assets/libjiagu.so": b""}))
+    (folder / "broken.apk").write_bytes(b"junk")
+    table = tmp_path_factory.mktemp("table") / "t.parquet"
+    apkscan.extract([folder, FIXTURES], table)
+    return apkscan.classify([folder, FIXTURES]).results, table, folder
+
+
+def answers(results):
+    return [
+        (r.path, r.verdict, r.type, r.gate, r.malware_score and round(r.malware_score, 4))
+        for r in results
+    ]
+
+
+@pytest.mark.parametrize("options", [{}, {"reasons": True}, {"findings": True}])
+def test_row_gets_the_verdict_of_its_file(options, corpus):
+    from_files, table, _ = corpus
+    from_rows = apkscan.classify(table, **options).results
+    assert answers(from_rows) == answers(from_files)
+    assert {r.verdict for r in from_rows} >= {"benign", "malicious", "unknown"}
+    assert any(r.reasons for r in from_rows) == ("reasons" in options)
+    assert any(r.findings for r in from_rows) == ("findings" in options)
+
+
+def test_folder_of_parts(corpus, tmp_path):
+    apkscan.extract([corpus[2], FIXTURES], tmp_path / "parts")
+    assert answers(apkscan.classify(tmp_path / "parts").results) == answers(corpus[0])
+
+
+def test_columns_and_objects_give_one_report(corpus, tmp_path):
+    apkscan.classify(corpus[1], output=tmp_path / "fast.parquet", keep_results=False)
+    apkscan.classify(corpus[1], output=tmp_path / "slow.parquet", reasons=True)
+    fast, slow = (
+        pq.read_table(tmp_path / f"{n}.parquet").drop(["reasons"]) for n in ("fast", "slow")
+    )
+    assert fast.to_pylist() == slow.to_pylist()
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        pa.list_(pa.string()),
+        pa.large_list(pa.large_string()),
+        pa.list_(pa.dictionary(pa.int32(), pa.string())),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("reasons", [False, True])
+def test_anyones_table_with_the_three_lists(kind, reasons, corpus, tmp_path):
+    ours = pq.read_table(corpus[1]).to_pydict()
+    theirs = pa.table(
+        {name: pa.array([names and [*names, None] for names in ours[name]], kind) for name in LISTS}
+    )
+    pq.write_table(theirs, tmp_path / "theirs.parquet", row_group_size=5)
+    results = apkscan.classify(tmp_path / "theirs.parquet", reasons=reasons).results
+    expected = [r.verdict if r.status != "partial" else "benign" for r in corpus[0]]
+    assert [result.verdict for result in results] == expected
+    assert results[7].path.endswith("theirs.parquet#7")
+
+
+def test_edited_lists_win_over_stale_columns(corpus, tmp_path):
+    table = pq.read_table(corpus[1])
+    table = table.set_column(
+        table.schema.get_field_index("intents"), "intents", pa.nulls(len(table))
+    )
+    pq.write_table(table, tmp_path / "edited.parquet")
+    report = apkscan.classify(tmp_path / "edited.parquet")
+    assert (report.exit_code, {result.verdict for result in report.results}) == (3, {"unknown"})
+
+
+def test_policy_applies_to_rows(corpus, write):
+    policy = write('forbidden_permissions = ["RECORD_AUDIO"]', "p.toml")
+    failed = {
+        r.package for r in apkscan.classify(corpus[1], policy=policy).results if r.gate == "failed"
+    }
+    assert failed == {"org.example.diary", "org.example.smslike"}
+
+
+@pytest.mark.parametrize(
+    ("columns", "metadata", "cause"),
+    [
+        ({"apis": [["a"]]}, None, "no `permissions` column"),
+        ({name: ["a b"] for name in LISTS}, None, "not lists of strings"),
+        ({name: [["a"]] for name in LISTS}, {"apkscan.format_version": "2"}, "later apkscan"),
+    ],
+)
+def test_unusable_table_is_refused(columns, metadata, cause, tmp_path):
+    pq.write_table(pa.table(columns, metadata=metadata), tmp_path / "t.parquet")
+    with pytest.raises(apkscan.UsageError, match=cause):
+        apkscan.classify(tmp_path / "t.parquet")
+
+
+def test_table_is_not_replaced_by_its_report(corpus):
+    with pytest.raises(apkscan.UsageError, match="left alone"):
+        apkscan.classify(corpus[1], output=corpus[1])

@@ -1,0 +1,109 @@
+"""Each parser as a function of bytes, with seeds: for the property tests and scripts/fuzz.
+
+A target may raise `PackageError`, and nothing else.
+"""
+
+import zipfile
+from io import BytesIO
+
+import msgspec
+
+from apkscan.gate.findings import RuleSet
+from apkscan.gate.rules import load_rules
+from apkscan.reading.app import Caller
+from apkscan.reading.archive import Region
+from apkscan.reading.binary_resources import binary_resolver
+from apkscan.reading.binary_xml import decode_binary_xml
+from apkscan.reading.call_sites import call_sites
+from apkscan.reading.context import Context, parsing
+from apkscan.reading.dex import dex_files
+from apkscan.reading.inspection import Probe
+from apkscan.reading.manifest import manifest_facts
+from apkscan.reading.mapping import restore_names
+from apkscan.reading.package import read_package
+from apkscan.reading.protobuf import decode_proto_xml, proto_resolver
+from dex_factory import build_dex_container
+from factories import FIXTURES, build_apk
+from xml_factory import binary_resources
+from zip_factory import Member, build_zip
+
+PROBE = Probe(RuleSet(load_rules()).wanted)
+RESOURCE_IDS = (0x7F010000, 0x7F010001, 0x7F020000)
+
+
+def entry(package, name):
+    with zipfile.ZipFile(FIXTURES / package) as archive:
+        return archive.read(name)
+
+
+def package(data):
+    # Encoding proves that every string in it can be written out.
+    msgspec.json.encode(read_package(Region(BytesIO(data), 0, len(data)), "fuzz", PROBE))
+
+
+def xml_target(decode, load_table):
+    """The same bytes as a manifest and as a resource table, so one run covers both."""
+
+    def target(data):
+        with parsing("entry"):
+            if data[:1] in (b"\2", b"\x12"):
+                resolve = load_table(data)
+                msgspec.json.encode([resolve(resource_id) for resource_id in RESOURCE_IDS])
+            else:
+                msgspec.json.encode(manifest_facts(decode(data, lambda _: "text", Context())))
+
+    return target
+
+
+def dex(data):
+    with parsing("entry"):
+        for file in dex_files(data, Context()):
+            ids, names = file.platform_methods()
+            file.has_string("su")
+            msgspec.json.encode([names, call_sites(file, ids.tolist())])
+
+
+def mapping(data):
+    half = len(data) // 2
+    restore_names([Caller("a.b", "a", "V"), Caller("a.b", "b")], [data[:half], data[half:]])
+
+
+def zip64_apk():
+    names = ("AndroidManifest.xml", "classes.dex")
+    return build_zip([Member(n, entry("notes.apk", n), deflate=False) for n in names], zip64=True)
+
+
+TARGETS = {
+    "zip": (
+        package,
+        [
+            *((FIXTURES / n).read_bytes() for n in ("notes.apk", "diary.xapk", "diary.aab")),
+            zip64_apk(),
+            build_apk(files={"assets/inner.bin": build_apk()}),
+        ],
+    ),
+    "xml": (
+        xml_target(decode_binary_xml, binary_resolver),
+        [
+            *(entry(n, "AndroidManifest.xml") for n in ("sms-trojan-like.apk", "diary.apk")),
+            entry("diary.apk", "resources.arsc"),
+            *(binary_resources(["text", 3], layout) for layout in ("sparse", "compact")),
+        ],
+    ),
+    "protobuf": (
+        xml_target(decode_proto_xml, proto_resolver),
+        [
+            entry("diary.aab", "base/manifest/AndroidManifest.xml"),
+            b"\x12\0" + entry("diary.aab", "base/resources.pb"),
+        ],
+    ),
+    "dex": (
+        dex,
+        [
+            entry("sms-trojan-like.apk", "classes.dex"),
+            entry("multidex.apk", "classes3.dex"),
+            build_dex_container(["java.io.File.delete"], ["android.app.Activity.finish"]),
+        ],
+    ),
+    "mapping": (mapping, [(FIXTURES / "src/growth-library-renamed/mapping.txt").read_bytes()]),
+}

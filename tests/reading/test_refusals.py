@@ -1,0 +1,130 @@
+"""Bad input gives a one-line cause, and input past a limit is refused within a memory cap."""
+
+import os
+import struct
+import subprocess
+import sys
+
+import pytest
+
+from apkscan import read_app
+from dex_factory import build_dex
+from factories import build_apk, manifest
+from xml_factory import Node, binary_xml
+from zip_factory import Member, build_zip, deflated_zeros
+
+APK, XML = build_apk(), binary_xml(manifest())
+MANIFEST = Member("AndroidManifest.xml", XML)
+GIB = 1 << 30
+
+REFUSED = {
+    "the file is empty": b"",
+    "not a ZIP file": b"<html>404</html>",
+    "probably cut off": APK[:-40],
+    "data before the first ZIP entry": build_dex() + APK,
+    "duplicate entries named AndroidManifest.xml": build_zip([MANIFEST, MANIFEST]),
+    "no AndroidManifest.xml": build_zip({"classes.dex": build_dex()}),
+    "ZIP directory: a count or offset": build_zip([MANIFEST], count=9),
+    "offset points outside the file": APK[:-6] + struct.pack("<IH", 1 << 30, 0),
+    "AndroidManifest.xml: not binary XML": build_zip({"AndroidManifest.xml": b"<manifest a='b'/>"}),
+    "root element is not <manifest>": build_zip({"AndroidManifest.xml": binary_xml(Node("a"))}),
+    "names no package": build_zip({"AndroidManifest.xml": binary_xml(Node("manifest"))}),
+    "not of its stated size": build_zip([Member("AndroidManifest.xml", XML, size=len(XML) + 1)]),
+    "protobuf is damaged": build_zip({"base/manifest/AndroidManifest.xml": b"\xff\xff"}),
+    "more than one app": build_zip({"a.apk": build_apk("a.a"), "b.apk": build_apk("b.b")}),
+    "not other bundles": build_zip({"a.apk": build_zip({"b.apk": APK})}),
+    "600,000 ZIP entries; the limit": build_zip([MANIFEST], zip64=True, count=600_000),
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_refusal_names_its_cause(cause, read):
+    app = read(REFUSED[cause])
+    assert app.status == "error"
+    assert cause in app.error
+    assert app.error.isprintable()
+
+
+def test_pipe_and_link_loop(tmp_path):
+    os.mkfifo(tmp_path / "pipe.apk")
+    (tmp_path / "loop.apk").symlink_to("loop.apk")
+    assert read_app(tmp_path / "pipe.apk").error == "not a regular file"
+    assert "symbolic links" in read_app(tmp_path / "loop.apk").error
+
+
+def test_unreadable_file(write, monkeypatch):
+    def refuse(*_):
+        raise PermissionError(13, "Permission denied")
+
+    path = write(APK)
+    # The tests may run as root, whom no file mode stops.
+    monkeypatch.setattr(os, "open", refuse)
+    assert read_app(path).error == "Permission denied"
+
+
+@pytest.mark.parametrize("field", [56, 60, 64, 68, 88, 92])
+def test_false_dex_count_or_offset_is_partial(field, read):
+    dex = bytearray(build_dex(["java.A.b"]))
+    struct.pack_into("<I", dex, field, 0x7FFFFFFF)
+    assert read(build_apk(files={"classes.dex": bytes(dex)})).status == "partial"
+
+
+def bomb(name, size, start=b""):
+    return Member(name, b"", stored=deflated_zeros(3 << 10, start), size=size)
+
+
+def one_huge_string():
+    """60,000 methods whose names all lie inside one string of 4 MB."""
+    names = [f"java.A.m{n:05}" for n in range(60_000)]
+    dex = bytearray(build_dex(names, strings=["z" * 4_000_000]))
+    count, table = struct.unpack_from("<II", dex, 56)
+    (huge,) = struct.unpack_from("<I", dex, table + 4 * (count - 1))
+    struct.pack_into("<60000I", dex, table + 8, *range(huge + 9, huge + 60_009))
+    return build_apk(files={f"classes{n}.dex": bytes(dex) for n in ("", 2, 3)})
+
+
+BOMBS = {
+    "dex": (lambda: build_zip([MANIFEST, bomb("classes.dex", 3 * GIB)]), "error", "the limit is"),
+    "manifest": (
+        lambda: build_zip([bomb("AndroidManifest.xml", 3 * GIB)]),
+        "error",
+        "the limit is",
+    ),
+    "split": (lambda: build_zip([bomb("base.apk", 3 * GIB, b"PK\3\4")]), "error", "the limit is"),
+    "dex that lies": (
+        lambda: build_zip([MANIFEST, bomb("classes.dex", GIB // 4)]),
+        "partial",
+        "size",
+    ),
+    "split that lies": (lambda: build_zip([bomb("base.apk", 1 << 20, b"PK\3\4")]), "error", "size"),
+    "many dex files": (
+        lambda: build_zip(
+            [
+                MANIFEST,
+                *(Member(f"classes{n or ''}.dex", b"", size=GIB // 5) for n in (0, *range(2, 17))),
+            ]
+        ),
+        "error",
+        "bytes of DEX; the limit",
+    ),
+    "ids that share a string": (one_huge_string, "error", "bytes of names; the limit"),
+}
+UNDER_A_CAP = """
+import resource, sys
+from apkscan import read_app
+resource.setrlimit(resource.RLIMIT_DATA, (500_000_000, 500_000_000))
+app = read_app(sys.argv[1])
+print(app.status, app.error)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap is Linux's")
+@pytest.mark.parametrize("kind", BOMBS)
+def test_bomb_is_refused_under_a_memory_cap(kind, write):
+    build, status, cause = BOMBS[kind]
+    command = [sys.executable, "-c", UNDER_A_CAP, write(build())]
+    said = subprocess.check_output(
+        command, text=True, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    )
+    assert said.startswith(status)
+    assert cause in said

@@ -1,0 +1,115 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import apkscan
+from apkscan.features.vocabulary import FeatureLists, Input, Vocabulary
+from apkscan.scoring.reasons import describe
+from apkscan.scoring.spec import SHIPPED_MALWARE, SHIPPED_TYPE
+from factories import FIXTURES, build_apk
+
+TROJAN = apkscan.read_app(FIXTURES / "sms-trojan-like.apk")
+TROJAN_FEATURES = {
+    "permissions": TROJAN.permissions,
+    "intents": TROJAN.intents,
+    "apis": TROJAN.apis,
+}
+
+
+def result_of(path, **options):
+    (result,) = apkscan.classify(path, **options).results
+    return result
+
+
+def test_inputs_derive_by_their_rule():
+    vocabulary = Vocabulary(["api:a", "api:b", "permission:p"])
+    inputs = [
+        Input("api:b"),
+        Input("any", ("api:a", "api:b")),
+        Input("not", ("api:a",), ("permission:p",)),
+    ]
+    apps = [
+        FeatureLists([], [], ["a"]),
+        FeatureLists(["p"], [], ["a", "b"]),
+        FeatureLists([], ["a"], []),
+    ]
+    derived = vocabulary.derive(vocabulary.presence(apps), inputs)
+    assert derived.tolist() == [[0, 1, 1], [1, 1, 0], [0, 0, 0]]
+
+
+def test_fixture_verdicts():
+    trojan, ordinary = (result_of(FIXTURES / name) for name in ("sms-trojan-like.apk", "notes.apk"))
+    assert (trojan.verdict, ordinary.verdict, ordinary.type) == ("malicious", "benign", None)
+    assert trojan.type in ("trojan", "backdoor", "other")
+    assert sum(trojan.classes.values()) == pytest.approx(1, abs=1e-4)
+
+
+def test_removing_the_top_reasons_lowers_the_score_by_their_weight(write):
+    whole = result_of(write(build_apk(**TROJAN_FEATURES)))
+    top = [reason for reason in whole.reasons if reason.weight > 0][:3]
+
+    def score_without(reasons):
+        gone = {reason.feature.partition(":")[2] for reason in reasons}
+        left = {kind: set(names) - gone for kind, names in TROJAN_FEATURES.items()}
+        return result_of(write(build_apk(**left))).malware_score
+
+    def log_odds(score):
+        return np.log(score / (1 - score))
+
+    assert len(top) == 3
+    assert score_without(top) < score_without(top[:1]) < whole.malware_score
+    drop = log_odds(whole.malware_score) - log_odds(score_without(top[:1]))
+    assert drop == pytest.approx(top[0].weight, abs=0.02)
+
+
+def test_partial_app_is_unknown_unless_flagged(write):
+    broken = {"classes2.dex": b"junk"}
+    assert result_of(write(build_apk(files=broken))).verdict == "unknown"
+    assert result_of(write(build_apk(**TROJAN_FEATURES, files=broken))).verdict == "malicious"
+
+
+@pytest.mark.parametrize(
+    ("feature", "words"),
+    [
+        ("permission:android.permission.SEND_SMS", "May send SMS (SEND_SMS)"),
+        ("permission:com.example.SEND_SMS", "Requests com.example.SEND_SMS"),
+        ("api:android.webkit.WebView.<init>", "Shows web pages (new WebView)"),
+        ("api:java.util.Map$Entry.getKey", "Calls Map.Entry.getKey"),
+    ],
+)
+def test_reason_wording(feature, words):
+    assert describe(feature) == words
+
+
+def edited_model(tmp_path, source=SHIPPED_MALWARE, **changes):
+    folder = shutil.copytree(source, tmp_path / "model")
+    spec = json.loads((folder / "model.json").read_text())
+    (folder / "model.json").write_text(json.dumps(spec | changes))
+    return folder
+
+
+@pytest.mark.parametrize(("least", "named"), [(0, {"backdoor", "trojan"}), (2, {"other"})])
+def test_own_model_gives_score_classes_and_type(least, named, tmp_path):
+    thresholds = {"suspicious": 0, "malicious": 2, "backdoor": least, "trojan": least}
+    model = edited_model(tmp_path, SHIPPED_TYPE, thresholds=thresholds)
+    result = result_of(FIXTURES / "notes.apk", model=model)
+    assert result.verdict == "suspicious"
+    assert result.type in named
+    assert result.malware_score == pytest.approx(1 - result.classes["benign"], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"format_version": 99}, "needs a later apkscan"),
+        ({"classes": ["a", "b"]}, "no `benign` class"),
+        ({"thresholds": {}}, "thresholds"),
+        ({"vocabulary": [{"name": "transact"}]}, "can't compute"),
+        ({"vocabulary": [{"name": "api:java.A.b"}]}, "needs a graph with 1"),
+    ],
+)
+def test_unusable_model_is_refused(changes, cause, tmp_path):
+    with pytest.raises(apkscan.UsageError, match=cause):
+        apkscan.classify(FIXTURES / "notes.apk", model=edited_model(tmp_path, **changes))
