@@ -37,22 +37,26 @@ class DetectorRecipe:
 
 @dataclass(frozen=True, kw_only=True)
 class TypeRecipe:
-    """Every choice. `weights` has a row's weight for Benign, Backdoor, Trojan and other.
+    """The type model. `weights` has a row's weight for Benign, Backdoor, Trojan and other.
 
     A family with `family_rows` training rows gets an output of its own.
     """
 
     seed: int = 0
-    members: int = 1
+    members: int = 3
     steps: int = 2
     positions: int = 5
     filters: int = 48
     dropout: float = 0.2
-    family_rows: int = 10**6
+    family_rows: int = 40
     views: ViewRates = field(
-        default_factory=lambda: ViewRates(hidden_apis=0, libraries=0.1, dropout=0.1)
+        default_factory=lambda: ViewRates(
+            source_pattern=0, hidden_apis=0, libraries=0.1, dropout=0.2
+        )
     )
-    weights: tuple[float, ...] = (1.0, 2.0, 2.0, 0.3)
+    weights: tuple[float, ...] = (1.0, 2.0, 2.0, 0.2)
     schedule: Schedule = field(
-        default_factory=lambda: Schedule(batch_size=256, epochs=30, patience=30)
+        default_factory=lambda: Schedule(
+            learning_rate=0.006, weight_decay=0.1, batch_size=256, epochs=24, averaging=3.0
+        )
     )
