@@ -1,5 +1,6 @@
 """Where tasks run: supervised local processes, or Ray."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -10,6 +11,8 @@ from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager
 from multiprocessing.connection import wait
 from typing import Literal, NamedTuple
+
+import numpy as np
 
 from apkscan.errors import needing_extra
 
@@ -59,7 +62,7 @@ def local_engine(jobs: int, timeout: float) -> Iterator[Engine]:
     pebble.CONSTS.sleep_unit = 0.01
     # A forked worker starts at once, and the caller's script needs no `__main__` guard.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    pool = pebble.ProcessPool(jobs, initializer=_bind_to_parent, context=context)
+    pool = pebble.ProcessPool(jobs, initializer=_prepare_worker, context=context)
     try:
         yield Engine(lambda task: pool.schedule(task, timeout=timeout), outcome, lambda: jobs)
     finally:
@@ -67,14 +70,21 @@ def local_engine(jobs: int, timeout: float) -> Iterator[Engine]:
         pool.join()
 
 
-def _bind_to_parent() -> None:
-    """End this worker when its parent ends, even by SIGKILL. Ctrl-C is the parent's to handle."""
+def _prepare_worker() -> None:
+    # Ctrl-C is the parent's to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    # A collection would write to every inherited object, and so copy the parent's memory.
+    gc.freeze()
+    # Saves most page faults. Having freed a block this large, glibc keeps the next on its heap,
+    # where numpy asks Linux for huge pages. DEX files are then inflated into that space.
+    for _ in range(2):
+        np.empty(31 << 20, np.uint8)
     parent = multiprocessing.parent_process()
     assert parent is not None
 
     def watch() -> None:
+        """End with the parent, even one that gets SIGKILL."""
         wait([parent.sentinel])
         os._exit(1)
 

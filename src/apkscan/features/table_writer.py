@@ -51,7 +51,8 @@ def write_table(sink: IO[bytes], batches: Iterable[pa.RecordBatch], vocabulary: 
     with pq.ParquetWriter(
         sink,
         schema,
-        compression="zstd",
+        # The 0/1 columns take a bit a row as they are, and a codec costs time for each.
+        compression={_leaf(field): "zstd" for field in FACTS},
         write_statistics=False,
         dictionary_pagesize_limit=_LARGEST_DICTIONARY,
         # Without Arrow's own schema, readers see lists of plain strings.
@@ -67,6 +68,10 @@ def write_table(sink: IO[bytes], batches: Iterable[pa.RecordBatch], vocabulary: 
                 for column in presence.T
             ]
             writer.write_batch(pa.RecordBatch.from_arrays([*facts.columns, *vector], schema=schema))
+
+
+def _leaf(field: pa.Field) -> str:
+    return f"{field.name}.list.element" if pa.types.is_list(field.type) else str(field.name)
 
 
 def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

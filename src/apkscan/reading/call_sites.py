@@ -109,7 +109,7 @@ def _defined_methods(dex: Dex) -> tuple[Integers, Integers]:
     """The ids of the methods with code, and where that starts in 16-bit units, in that order."""
     offsets = dex.class_data_offsets()
     dex.budget.spend(limits.METHOD_IDS, len(offsets))
-    offsets = np.unique(offsets[offsets > 0]).astype(np.int64)
+    offsets = np.sort(offsets[offsets > 0]).astype(np.int64)
     if not len(offsets):
         return offsets, offsets
     # The last class ends within five bytes for each of its numbers.

@@ -3,6 +3,7 @@
 import struct
 from bisect import bisect_left
 from collections.abc import Iterator
+from operator import concat
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,10 @@ HEADER_SIZE = 0x70
 _LITTLE_ENDIAN = 0x12345678
 _FIRST_CONTAINER_VERSION = b"041"
 _METHOD_ID = np.dtype([("class", "<u2"), ("proto", "<u2"), ("name", "<u4")])
+_TYPE_IDS = 1 << 16
+_PLAIN = bytes([0, *range(0x20, 0x7F)])
+# Gathering takes 16 bytes of indexes for each byte of text.
+_STRINGS_AT_ONCE = 2048
 
 
 def is_dex(start: Bytes) -> bool:
@@ -95,40 +100,58 @@ class Dex:
 
     def platform_methods(self) -> tuple[Integers, list[str]]:
         """The method ids whose class is in a platform namespace, and each one's API name."""
-        classes = self.methods["class"]
-        used = np.flatnonzero(np.bincount(classes))
-        starts = self._string_starts(self._type_strings[used])
-        platform_classes = used[np.searchsorted(_BOUNDS, self._prefixes(starts), "right") % 2 == 1]
-        class_slot = np.full(used[-1] + 1 if len(used) else 0, -1, np.int32)
-        class_slot[platform_classes] = np.arange(len(platform_classes))
-        slots = class_slot[classes]
-        ids = np.flatnonzero(slots >= 0)
+        classes = self.methods["class"].astype(np.intp)
+        is_platform = np.zeros(_TYPE_IDS, bool)
+        is_platform[classes] = True
+        used = np.flatnonzero(is_platform)
+        prefixes = self._prefixes(self._text_starts(self._type_strings[used]))
+        is_platform[used] = np.searchsorted(_BOUNDS, prefixes, "right") & 1
+        ids = np.flatnonzero(is_platform[classes])
         self.budget.spend(limits.API_REFERENCES, len(ids))
 
-        owners = np.array([f"{name}." for name in self.class_names(platform_classes)], object)
-        name_strings, name_slots = np.unique(self.methods["name"][ids], return_inverse=True)
-        names = np.array(self.strings(name_strings), object)
-        owner_slots = slots[ids]
-        joined_size = _lengths(owners)[owner_slots].sum() + _lengths(names)[name_slots].sum()
-        self.budget.spend(limits.NAME_BYTES, int(joined_size))
-        return ids, (owners[owner_slots] + names[name_slots]).tolist()
+        platform = used[is_platform[used]]
+        owners = [f"{name}." for name in self.class_names(platform)]
+        owner_of = np.searchsorted(platform, classes[ids])
+        sizes = np.fromiter(map(len, owners), np.int64, len(owners))
+        self.budget.spend(limits.NAME_BYTES, int(sizes[owner_of].sum()))
+        names = self.strings(self.methods["name"][ids])
+        return ids, list(map(concat, np.array(owners, object)[owner_of].tolist(), names))
 
     def class_names(self, type_ids: Integers) -> list[str]:
         descriptors = self.strings(self._type_strings[type_ids])
         return [descriptor[1:-1].replace("/", ".") for descriptor in descriptors]
 
     def strings(self, string_ids: Integers) -> list[str]:
-        data, longest = self.data, limits.LONGEST_NAME
-        starts = self._string_starts(string_ids).tolist()
-        ends = [
-            end if (end := data.find(0, at, at + longest)) >= 0 else at + longest for at in starts
-        ]
-        self.budget.spend(limits.NAME_BYTES, sum(ends) - sum(starts))
-        # One decode for all: no string holds a zero byte, so they split apart again.
-        joined = b"\0".join([data[at:end] for at, end in zip(starts, ends, strict=True)])
-        if not joined.translate(None, _PLAIN):
-            return joined.decode().split("\0") if starts else []
-        return [_from_mutf8(raw) for raw in joined.split(b"\0")]
+        """All gathered in one pass with their closing zero bytes, decoded once and split."""
+        starts, longest = self._text_starts(string_ids), limits.LONGEST_NAME
+        # A short ASCII string's size is the length before it. Others are searched for their end.
+        sizes = self.bytes[starts - 1].astype(np.int64)
+        is_other = (self.bytes[starts - 2] >= 0x80) | (
+            self.bytes.take(starts + sizes, mode="clip") > 0
+        )
+        for at in np.flatnonzero(is_other).tolist():
+            start = int(starts[at])
+            end = self.data.find(0, start, start + longest)
+            sizes[at] = longest if end < 0 else end - start
+        sizes += 1
+        self.budget.spend(limits.NAME_BYTES, int(sizes.sum()))
+        texts = []
+        for at in range(0, len(starts), _STRINGS_AT_ONCE):
+            texts += self._gather(
+                starts[at : at + _STRINGS_AT_ONCE], sizes[at : at + _STRINGS_AT_ONCE]
+            )
+        if len(texts) != len(starts):
+            raise PackageError("a string has a false length")
+        return texts
+
+    def _gather(self, starts: Integers, sizes: Integers) -> list[str]:
+        ends = np.cumsum(sizes)
+        gathered = self.bytes[np.repeat(starts + sizes - ends, sizes) + np.arange(ends[-1])]
+        gathered[ends - 1] = 0
+        joined = gathered[:-1].tobytes()
+        if joined.translate(None, _PLAIN):
+            return [_from_mutf8(raw) for raw in joined.split(b"\0")]
+        return joined.decode().split("\0")
 
     def has_string(self, text: str) -> bool:
         """Strings are sorted, so this reads a few of them."""
@@ -140,7 +163,7 @@ class Dex:
         place = bisect_left(range(count), text, key=string_at)
         return place < count and string_at(place) == text
 
-    def _string_starts(self, string_ids: Integers) -> Integers:
+    def _text_starts(self, string_ids: Integers) -> Integers:
         """Where each string's text starts: after its length, a ULEB128 of up to five bytes."""
         starts = self._string_offsets[string_ids].astype(np.int64) + 1
         for _ in range(4):
@@ -156,13 +179,6 @@ class Dex:
             data = data + bytes(width)
         windows = np.ndarray(len(data) - width + 1, _PREFIX, data, strides=(1,))
         return windows[starts]
-
-
-_PLAIN = bytes([0, *range(0x20, 0x7F)])
-
-
-def _lengths(texts: NDArray[np.object_]) -> Integers:
-    return np.fromiter(map(len, texts), np.int64, len(texts))
 
 
 def _from_mutf8(raw: bytes) -> str:

@@ -25,6 +25,8 @@ from apkscan.text import shown_path
 _SPOOL_IN_MEMORY = 16 * limits.MIB
 # A refusal must be quick, and hashing more than this is not.
 _LARGEST_HASHED_REFUSAL = 512 * limits.MIB
+# Small enough to stay in the CPU's cache between the read and the hash.
+_HASHED_AT_ONCE = 1 << 16
 _GAPS_NAMED = 3
 
 
@@ -103,7 +105,7 @@ def _read_file(file: BufferedReader, path: str, probe: Probe | None) -> App:
 def _sha256(file: IO[bytes]) -> str:
     file.seek(0)
     digest = hashlib.sha256()
-    while piece := file.read(limits.MIB // 4):
+    while piece := file.read(_HASHED_AT_ONCE):
         digest.update(piece)
     return digest.hexdigest()
 

@@ -1,0 +1,25 @@
+# An example of the action, run by hand. In your project, name this repository in place of `./`.
+name: Release gate example
+on: workflow_dispatch
+permissions:
+  contents: read
+  security-events: write
+jobs:
+  gate:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - id: apkscan
+        uses: ./
+        with:
+          path: fixtures/notes-next.apk
+          baseline: fixtures/notes.apk
+      - if: ${{ !cancelled() && steps.apkscan.outputs.exit-code != '2' }}
+        uses: github/codeql-action/upload-sarif@v4
+        with:
+          sarif_file: apkscan-reports/report.sarif
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: apkscan-reports
+          path: apkscan-reports
