@@ -1,6 +1,6 @@
 """Times every path through the command and the API: python scripts/bench/widths.py [SECTION...]
 
-Sections: cold, files, cores, many, table, reports, kills. The inputs, about 4 GB, are made from the
+Sections: cold, files, cores, many, table, reports, kills. The inputs, about 8 GB, are made from the
 real APKs and the test factories, and kept in .cache/widths.
 """
 
@@ -26,14 +26,17 @@ call(sys.argv[1])
 print(time.perf_counter() - start)
 """
 BARE_SESSIONS = """
-import sys, time, apkscan, numpy
-from apkscan.scoring.scorer import Scorer
-seconds = 0
-for model in Scorer(threads=int(sys.argv[1])).models:
-    rows = (numpy.random.default_rng(0).random((512, len(model.spec.vocabulary))) < 0.05).astype("f")
+import sys, time, numpy, onnxruntime
+from apkscan.scoring.spec import model_folders
+seconds, options = 0, onnxruntime.SessionOptions()
+options.intra_op_num_threads = int(sys.argv[1])
+for folder in model_folders(None):
+    session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
+    shape = (512, session.get_inputs()[0].shape[1])
+    rows = numpy.random.default_rng(0).binomial(1, 0.05, shape).astype("f")
     start = time.perf_counter()
     for _ in range(1_000_000 // 512):
-        model.session.run(None, {"features": rows})
+        session.run(None, {"features": rows})
     seconds += time.perf_counter() - start
 print(seconds)
 """

@@ -80,8 +80,7 @@ def classify(
     if not (total := len(found.files) + table_rows):
         raise nothing_found(paths, found)
     rows = len(found.files) * _ROWS_FOR_REASONS + table_rows
-    threads = (jobs or usable_cores()) if total > 1 else 1
-    scorer = Scorer(Path(model) if model else None, device, rows, threads)
+    scorer = Scorer(Path(model) if model else None, device, rows, jobs or usable_cores())
     scan = FileScan(None if findings is False else rule_set, scorer.vocabulary)
     assessor = Assessor(scorer, gate.with_fail_on(fail_on))
     if baseline:

@@ -31,7 +31,8 @@ from apkscan.text import shown_path
 
 _IDENTITY = ("path", "sha256", "status", "error", "package", "version_code", "version_name")
 _LISTS = tuple(LIST_COLUMNS.values())
-_VECTOR_ROWS, _LIST_ROWS, _DETAILED_ROWS = 16384, 2048, 128
+# Not powers of two: columns that far apart would share cache lines when they are turned into rows.
+_VECTOR_ROWS, _LIST_ROWS, _DETAILED_ROWS = 16000, 2000, 128
 
 
 def count_rows(table: Path) -> int:
@@ -92,7 +93,7 @@ def _vectors(
 def _facts(file: Path, more: Sequence[str], rows: int) -> Iterator[pa.RecordBatch]:
     """Batches of the identity columns, filled in where the table lacks them, and then `more`."""
     read = coded_batches if _LISTS[0] in more else table_batches
-    done = 0
+    label, done = shown_path(str(file)), 0
     for batch in read(file, [*_IDENTITY, *more], rows):
         count, names = len(batch), batch.schema.names
         given = dict(zip(names, batch.columns, strict=True))
@@ -101,7 +102,7 @@ def _facts(file: Path, more: Sequence[str], rows: int) -> Iterator[pa.RecordBatc
             for name in _IDENTITY
         }
         if columns["path"].null_count:
-            numbered = [f"{shown_path(str(file))}#{done + row}" for row in range(count)]
+            numbered = [f"{label}#{done + row}" for row in range(count)]
             columns["path"] = pc.coalesce(columns["path"], pa.array(numbered))
         done += count
 

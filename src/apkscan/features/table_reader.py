@@ -62,7 +62,7 @@ def presence_from_lists(batch: pa.RecordBatch, vocabulary: Vocabulary) -> NDArra
         found = pc.index_in(coded.dictionary.cast(known.type), known).fill_null(-1).to_numpy()
         # The last place of each array stands for a name that is unknown, or null.
         column_of = np.array([*columns.values(), -1])[np.append(found, -1)]
-        codes = coded.indices.fill_null(-1).to_numpy()
+        codes = (coded.indices.fill_null(-1) if coded.null_count else coded.indices).to_numpy()
         hits = np.flatnonzero((column_of >= 0)[codes])
         ends = np.cumsum(pc.list_value_length(lists).fill_null(0).to_numpy())
         matrix[np.searchsorted(ends, hits, side="right"), column_of[codes[hits]]] = 1

@@ -24,19 +24,29 @@ class RuleSet:
         self.rules = sorted(rules, key=lambda rule: -SEVERITIES.index(rule.severity))
         #: The APIs that some rule names: the sensitive ones.
         self.apis = _names(rules, "api:")
+        # For each rule, the groups that the manifest alone decides, and what it asks of the code.
+        self._in_code = [
+            (
+                [
+                    group
+                    for group in rule.needs
+                    if all(f.startswith(_MANIFEST_KINDS) for f in group)
+                ],
+                Wanted(_names([rule], "api:"), _names([rule], "string:")),
+            )
+            for rule in rules
+        ]
 
     def wanted(self, manifest: Manifest) -> Wanted:
         """What to look for in the code: only what rules that can still hold ask about."""
         facts = _manifest_facts(manifest.permissions, manifest.intents, manifest.components)
         possible = [
-            rule
-            for rule in self.rules
-            if all(
-                any(fact in facts or not fact.startswith(_MANIFEST_KINDS) for fact in group)
-                for group in rule.needs
-            )
+            wanted
+            for groups, wanted in self._in_code
+            if not any(facts.keys().isdisjoint(group) for group in groups)
         ]
-        return Wanted(_names(possible, "api:"), _names(possible, "string:"))
+        apis = {api for wanted in possible for api in wanted.apis}
+        return Wanted(apis, {text for wanted in possible for text in wanted.strings})
 
     def examine(self, app: App) -> tuple[tuple[Finding, ...], tuple[str, ...]]:
         """The app's findings, most severe first, and its capabilities."""

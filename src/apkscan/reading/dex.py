@@ -155,13 +155,16 @@ class Dex:
 
     def has_string(self, text: str) -> bool:
         """Strings are sorted, so this reads a few of them."""
+        wanted, data = text.encode() + b"\0", self.data
 
-        def string_at(index: int) -> str:
-            return self.strings(np.array([index]))[0]
+        def text_at(offset: np.uint32) -> Bytes:
+            at = int(offset) + 1
+            while data[at - 1] >= 0x80 and at < int(offset) + 5:
+                at += 1
+            return data[at : at + len(wanted)]
 
-        count = len(self._string_offsets)
-        place = bisect_left(range(count), text, key=string_at)
-        return place < count and string_at(place) == text
+        place = bisect_left(self._string_offsets, wanted, key=text_at)
+        return place < len(self._string_offsets) and text_at(self._string_offsets[place]) == wanted
 
     def _text_starts(self, string_ids: Integers) -> Integers:
         """Where each string's text starts: after its length, a ULEB128 of up to five bytes."""

@@ -1,6 +1,7 @@
 """A model folder, loaded into onnxruntime on the right device."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
 from io import StringIO
 from pathlib import Path
@@ -27,7 +28,8 @@ class Model:
 
     def __init__(self, folder: Path, device: Device = "cpu", threads: int = 1) -> None:
         self.spec = load_spec(folder)
-        self.session = _open_session(folder / "model.onnx", device, threads)
+        self.session = _open_session(folder / "model.onnx", device)
+        self._threads = threads
         shapes = {
             port.name: port.shape[1:]
             for port in (*self.session.get_inputs(), *self.session.get_outputs())
@@ -41,18 +43,23 @@ class Model:
     def probabilities(self, inputs: NDArray[Any]) -> NDArray[np.float32]:
         """Each class's probability for each row of model inputs."""
         result = np.empty((len(inputs), len(self.spec.classes)), np.float32)
-        for start in range(0, len(inputs), self._batch_rows):
+
+        def score(start: int) -> None:
             rows = slice(start, start + self._batch_rows)
             batch = np.ascontiguousarray(inputs[rows], np.float32)
             result[rows] = self.session.run([GRAPH_OUTPUT], {GRAPH_INPUT: batch})[0]
+
+        # A batch to each thread scales better than onnxruntime's threads within small operators.
+        with ThreadPoolExecutor(self._threads) as pool:
+            list(pool.map(score, range(0, len(inputs), self._batch_rows)))
         return result
 
 
-def _open_session(graph: Path, device: Device, threads: int) -> ort.InferenceSession:
+def _open_session(graph: Path, device: Device) -> ort.InferenceSession:
     ort.set_default_logger_severity(_LOG_FATAL_ONLY)
     ort.disable_telemetry_events()
     options = ort.SessionOptions()
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = 1
     providers: list[Any] = [_CPU]
     # onnxruntime prints what it fails to load to stdout, and its errors have no common base.
     with redirect_stdout(StringIO()), blaming(graph, Exception):
