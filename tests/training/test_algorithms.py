@@ -11,7 +11,6 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
-from training.samples import noisy_bits, task_of
 
 from apkscan.scoring.spec import GRAPH_INPUT, GRAPH_OUTPUT
 from apkscan.training.algorithms import ALGORITHMS
@@ -19,6 +18,7 @@ from apkscan.training.export import export_network
 from apkscan.training.loop import predict_logits
 from apkscan.training.networks.arae import Arae
 from apkscan.training.scaling import min_max
+from training.samples import noisy_bits, task_of
 
 
 def run(graph, rows):

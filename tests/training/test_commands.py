@@ -6,13 +6,13 @@ import subprocess
 import sys
 
 import pytest
-from factories import build_apk
-from training.samples import wide_frame, write_csv
 from typer.testing import CliRunner
 
 import apkscan
 from apkscan.cli import app
 from apkscan.training.algorithms import ALGORITHMS
+from factories import build_apk
+from training.samples import wide_frame, write_csv
 
 SMS = {
     "permissions": ["android.permission.SEND_SMS", "android.permission.RECEIVE_SMS"],

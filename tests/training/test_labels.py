@@ -2,12 +2,12 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from training.samples import digest, write_apps
 
 from apkscan.errors import UsageError
 from apkscan.training.data.classes import class_names
 from apkscan.training.data.dates import parse_dates
 from apkscan.training.data.loading import load_dataset
+from training.samples import digest, write_apps
 
 A, B, C = (digest(row) for row in range(3))
 

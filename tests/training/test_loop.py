@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
-from training.samples import noisy_bits, task_of
 
 from apkscan.errors import UsageError
 from apkscan.training.algorithms.neural import RECIPES
@@ -12,6 +11,7 @@ from apkscan.training.loop import Examples, Schedule, drop_inputs, fit_network, 
 from apkscan.training.networks.arae import Arae
 from apkscan.training.networks.convlstm import ConvLstm2d
 from apkscan.training.scaling import min_max, standard
+from training.samples import noisy_bits, task_of
 
 TASK = task_of(*noisy_bits())
 QUICK = Schedule(learning_rate=0.1, batch_size=64, epochs=12, patience=12)

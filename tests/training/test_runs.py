@@ -4,7 +4,6 @@ from pathlib import Path
 import lxml.html
 import numpy as np
 import pytest
-from training.samples import wide_frame, write_apps, write_csv
 
 from apkscan.errors import UsageError
 from apkscan.scoring.spec import load_spec
@@ -12,6 +11,7 @@ from apkscan.training import Options, compare, evaluate, experiment, model_folde
 from apkscan.training.algorithms import ALGORITHMS
 from apkscan.training.reporting.page import render_html
 from apkscan.training.reporting.terminal import render_text
+from training.samples import wide_frame, write_apps, write_csv
 
 HOSTILE = "<script>[red]*x*|\x1b[2j"
 

@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from training.samples import noisy_bits, wide_frame, write_apps, write_csv
 
 from apkscan.errors import UsageError
 from apkscan.training import Options
@@ -11,6 +10,7 @@ from apkscan.training.experiment import plan_splits, prepare_fold
 from apkscan.training.selection.filters import correlations
 from apkscan.training.selection.swarm import random_search, rhso, size_penalised
 from apkscan.training.splits import Split
+from training.samples import noisy_bits, wide_frame, write_apps, write_csv
 
 
 def test_rhso_finds_a_hidden_mask_that_random_search_misses_with_as_many_evaluations():

@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from training.samples import wide_frame, write_apps
 
 from apkscan.errors import UsageError
 from apkscan.training.data import sheet
 from apkscan.training.data.loading import load_dataset
+from training.samples import wide_frame, write_apps
 
 
 @pytest.fixture

@@ -36,9 +36,12 @@ def overview_charts(report: Report) -> list[Chart]:
     charts = []
     if roc:
         # A detector lives below 1% false positives, which a linear axis would hide.
+        # Steps, because a slope would show rates that no threshold gives.
         axis = {"xscale": "log", "xlim": (1e-4, 1)}
-        charts.append(_chart("ROC curve", roc, "False-positive rate", "Recall", **axis))
-        charts.append(_chart("Precision and recall", precision, "Recall", "Precision"))
+        charts.append(
+            _chart("ROC curve", roc, "False-positive rate", "Recall", "steps-post", **axis)
+        )
+        charts.append(_chart("Precision and recall", precision, "Recall", "Precision", "steps-pre"))
     if (selection := report.selection) and selection.convergence:
         best = {selection.method: _counted(selection.convergence, start=0)}
         charts.append(
@@ -66,14 +69,19 @@ def _counted(values: list[float], start: int) -> Curve:
     return Curve(list(range(start, start + len(values))), values)
 
 
-def _chart(title: str, lines: Mapping[str, Curve], x: str, y: str, **axis: Any) -> Chart:
+def _chart(
+    title: str, lines: Mapping[str, Curve], x: str, y: str, steps: str = "", **axis: Any
+) -> Chart:
     image = BytesIO()
     with rc_context(_STYLE):
         figure = Figure(figsize=(5.2, 3.5), layout="constrained")
         axes = figure.subplots()
         for position, (name, curve) in enumerate(lines.items()):
             lap, colour = divmod(position, len(_COLOURS))
-            axes.plot(curve.x, curve.y, "--" if lap else "-", color=_COLOURS[colour], label=name)
+            dashes, joins = "--" if lap else "-", steps or "default"
+            axes.plot(curve.x, curve.y, dashes, color=_COLOURS[colour], drawstyle=joins, label=name)
+        if not steps:
+            axes.locator_params("x", integer=True)
         axes.set(xlabel=x, ylabel=y, **axis)
         axes.legend(ncols=1 + len(lines) // 8)
         figure.savefig(image, format="svg", metadata={"Date": None})

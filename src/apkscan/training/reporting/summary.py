@@ -37,7 +37,7 @@ def result_of(algorithm: str, data: Dataset, outcomes: Sequence[Outcome]) -> Res
     folds = [outcome.figures for outcome in outcomes]
     roc = precision_recall = None
     if has_both(labels != 0):
-        roc = _thinned(*roc_curve(labels != 0, scores)[:2])
+        roc = _thinned(*roc_curve(labels != 0, scores, drop_intermediate=False)[:2])
         precision, recall, _ = precision_recall_curve(labels != 0, scores, drop_intermediate=True)
         precision_recall = _thinned(recall[::-1], precision[::-1])
     return Result(

@@ -98,7 +98,7 @@ def class_grid(result: Result) -> Grid:
 def confusion_grid(result: Result) -> Grid:
     rows = zip(result.per_class, result.confusion, strict=True)
     return Grid(
-        ["True, then predicted", *result.per_class],
+        ["True class", *(f"as {label}" for label in result.per_class)],
         [[label, *(f"{count:,}" for count in counts)] for label, counts in rows],
     )
 
@@ -122,5 +122,5 @@ def _figure(name: str, value: float | None) -> str:
     if value is None:
         return "n/a"
     if name.endswith("_seconds"):
-        return f"{value * 1000:.0f} ms" if value < 1 else f"{value:.1f} s"
+        return f"{value * 1000:.3g} ms" if value < 1 else f"{value:.1f} s"
     return f"{value:.4f}" if name in _NOT_SHARES else f"{value:.2%}"
