@@ -2,18 +2,31 @@
 
 import os
 import re
+from functools import cache
 
 # Control characters, line and direction overrides, and what UTF-8 or XML can't carry.
-_UNSAFE = re.compile(
-    r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+_UNSAFE = (
+    (0x00, 0x1F),
+    (0x7F, 0x9F),
+    (0x61C, 0x61C),
+    (0x200E, 0x200F),
+    (0x2028, 0x202E),
+    (0x2066, 0x2069),
+    (0xD800, 0xDFFF),
+    (0xFFFE, 0xFFFF),
 )
+# GitHub's `::name::`, and `##name[` for GitHub, Azure and TeamCity.
+_CI_COMMAND = re.compile(r":(?=:)|#(?=#\w{0,16}\[)")
 
 
 def printable(text: str) -> str:
     """`text` with each character that a terminal would obey written as its escape."""
-    if text.isprintable():
-        return text
-    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    return text if text.isprintable() else text.translate(_escapes())
+
+
+def for_log(text: str) -> str:
+    """Printable, and with nothing that a CI runner would obey in its log."""
+    return _CI_COMMAND.sub(r"\g<0> ", printable(text))
 
 
 def decoded(raw: bytes | bytearray) -> str:
@@ -24,3 +37,9 @@ def decoded(raw: bytes | bytearray) -> str:
 def shown_path(path: str) -> str:
     """A path as tables and reports hold it: bytes that are not UTF-8 become escapes."""
     return os.fsencode(path).decode(errors="backslashreplace")
+
+
+@cache
+def _escapes() -> dict[int, str]:
+    codes = (code for first, last in _UNSAFE for code in range(first, last + 1))
+    return {code: chr(code).encode("unicode_escape").decode() for code in codes}

@@ -108,3 +108,40 @@ def test_unusable_table_is_refused(columns, metadata, cause, tmp_path):
 def test_table_is_not_replaced_by_its_report(corpus):
     with pytest.raises(apkscan.UsageError, match="left alone"):
         apkscan.classify(corpus[1], output=corpus[1])
+
+
+@pytest.mark.parametrize("kept", [["error"], ["anomalies"], ["status"]])
+def test_any_sign_that_a_row_is_partial_counts(kept, corpus, tmp_path):
+    pq.write_table(pq.read_table(corpus[1], columns=[*LISTS, *kept]), tmp_path / "t.parquet")
+    assert [r.verdict for r in apkscan.classify(tmp_path / "t.parquet").results] == [
+        r.verdict for r in corpus[0]
+    ]
+
+
+def test_partitioned_folder_is_read_whole(corpus, tmp_path):
+    pq.write_to_dataset(pq.read_table(corpus[1]), tmp_path, partition_cols=["status"])
+    report = apkscan.classify(tmp_path)
+    assert (sorted(answers(report.results)), report.summary.skipped) == (answers(corpus[0]), 0)
+
+
+@pytest.mark.parametrize(
+    ("column", "name"),
+    [
+        ("permissions", "SEND_SMS"),
+        ("permissions", "permission:android.permission.SEND_SMS"),
+        ("intents", "android.intent.action.boot_completed"),
+        ("apis", "Landroid/telephony/SmsManager;->sendTextMessage(Ljava/lang/String;)V"),
+    ],
+)
+def test_names_spelled_another_way_are_refused(column, name, tmp_path):
+    pq.write_table(
+        pa.table({key: [["a.b"]] for key in LISTS} | {column: [[name]]}), tmp_path / "t.parquet"
+    )
+    with pytest.raises(apkscan.UsageError, match="write it as 'android"):
+        apkscan.classify(tmp_path / "t.parquet", output=tmp_path / "report.parquet")
+
+
+def test_optional_column_of_another_type_is_left_out(tmp_path):
+    columns = {name: [["a.b"]] for name in LISTS} | {"version_code": ["1.2"], "anomalies": [3]}
+    pq.write_table(pa.table(columns), tmp_path / "t.parquet")
+    assert apkscan.classify(tmp_path / "t.parquet", findings=True).results[0].verdict == "benign"

@@ -1,3 +1,6 @@
+import json
+import subprocess
+
 import pytest
 
 import apkscan
@@ -90,3 +93,18 @@ def test_apps_are_matched_by_package_and_an_unknown_one_is_all_new(tmp_path):
 def test_unusable_baseline_is_refused(content, cause, write):
     with pytest.raises(apkscan.UsageError, match=cause):
         apkscan.classify(OLD, baseline=write(content, "old"))
+
+
+def test_run_can_not_write_over_its_own_baseline(tmp_path):
+    apkscan.classify(OLD, output=(baseline := tmp_path / "baseline.json"))
+    with pytest.raises(apkscan.UsageError, match="over the baseline"):
+        apkscan.classify(NEXT, baseline=baseline, output=baseline)
+
+
+def test_reformatted_baseline_is_read_from_a_pipe_and_can_be_renewed(tmp_path):
+    apkscan.classify(OLD, output=(baseline := tmp_path / "baseline.json"))
+    baseline.write_text(json.dumps(json.loads(baseline.read_text()), indent=2))
+    with subprocess.Popen(["cat", baseline], stdout=subprocess.PIPE) as cat:
+        assert apkscan.classify(NEXT, baseline=f"/dev/fd/{cat.stdout.fileno()}").exit_code == 1
+    apkscan.classify(NEXT, output=baseline)
+    assert apkscan.classify(NEXT, baseline=baseline).exit_code == 0

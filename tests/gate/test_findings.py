@@ -79,6 +79,7 @@ def test_androidx_alone_is_info_and_a_debug_build_is_named():
 
 def test_payloads_are_found_by_content(write):
     files = {
+        "assets/a": build_zip({"a": bytes(range(200))}, zip64=True, count=600_000),
         "assets/logo.png": build_dex(),
         "res/raw/data": build_apk(),
         "classes3.dex": build_dex(),
@@ -90,6 +91,7 @@ def test_payloads_are_found_by_content(write):
         "trait:disguised-code: assets/logo.png, res/raw/data",
     )
     assert found["embedded-code"].evidence == ("trait:embedded-code: classes3.dex",)
+    assert found["unopened-archive"].evidence == ("trait:unopened-archive: assets/a",)
 
 
 def test_tampering_and_packing_are_high(write):

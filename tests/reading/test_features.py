@@ -104,6 +104,7 @@ def feature_split():
         return bundle.read("recorder.apk")
 
 
+AAB = {"base/manifest/AndroidManifest.xml": proto_xml(manifest(hasCode=False))}
 PARTIAL = {
     "without its base": feature_split(),
     "a split (recorder)": build_zip({"recorder.apk": feature_split()}),
@@ -111,6 +112,9 @@ PARTIAL = {
     "classes.dex: not a DEX file": build_apk(files={"classes.dex": b"encrypted"}),
     "classes2.dex: cut off": build_apk(files={"classes2.dex": build_dex(["java.A.b"])[:-9]}),
     "b.apk: not a ZIP file": build_zip({"a.apk": build_apk(), "b.apk": b"junk"}),
+    "two kinds of package": build_apk(files={"base.apk": build_apk()}),
+    "two kinds of package at once": build_zip(AAB | {"base.apk": build_apk()}),
+    "code and no manifest": build_zip(AAB | {"extra/dex/classes.dex": build_dex()}),
     "360 Jiagu packer": build_apk(files={"assets/libjiagu.so": b""}),
     "Tencent Legu packer": build_apk(name="MyWrapperProxyApplication"),
 }

@@ -10,7 +10,7 @@ import pytest
 from apkscan import read_app
 from dex_factory import build_dex
 from factories import build_apk, manifest
-from xml_factory import Node, binary_xml
+from xml_factory import Node, Ref, binary_xml, chunk, string_pool
 from zip_factory import Member, build_zip, deflated_zeros
 
 APK, XML = build_apk(), binary_xml(manifest())
@@ -83,6 +83,12 @@ def one_huge_string():
     return build_apk(files={f"classes{n}.dex": bytes(dex) for n in ("", 2, 3)})
 
 
+def many_resource_chunks():
+    package = chunk(0x0200, bytes(4), chunk(0x0201, b"") * (4 << 20) + bytes(4))
+    table = chunk(2, bytes(4), string_pool([]) + package)
+    return build_apk(version_name=Ref(0x7F010000), files={"resources.arsc": table})
+
+
 BOMBS = {
     "dex": (lambda: build_zip([MANIFEST, bomb("classes.dex", 3 * GIB)]), "error", "the limit is"),
     "manifest": (
@@ -107,6 +113,7 @@ BOMBS = {
         "error",
         "bytes of DEX; the limit",
     ),
+    "resource chunks": (many_resource_chunks, "ok", "unresolved-reference"),
     "ids that share a string": (one_huge_string, "error", "bytes of names; the limit"),
 }
 UNDER_A_CAP = """
@@ -114,7 +121,7 @@ import resource, sys
 from apkscan import read_app
 resource.setrlimit(resource.RLIMIT_DATA, (500_000_000, 500_000_000))
 app = read_app(sys.argv[1])
-print(app.status, app.error)
+print(app.status, app.error, app.anomalies)
 """
 
 

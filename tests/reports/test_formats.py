@@ -2,6 +2,8 @@ import csv
 import json
 import os
 import re
+from contextlib import redirect_stdout
+from io import StringIO
 from pathlib import Path
 
 import jsonschema
@@ -15,10 +17,11 @@ from markdown_it import MarkdownIt
 import apkscan
 from factories import FIXTURES, build_apk
 from xml_factory import Node
+from zip_factory import Member, build_zip
 
 SCHEMA = Path(__file__).parents[2] / "docs" / "report.schema.json"
 SUFFIXES = ("txt", "json", "sarif", "xml", "md", "html", "csv", "parquet")
-HOSTILE = "=1+1;=2 <img src=x> [red]x[/] [a](//b) `|` {0} :x: \x1b[2J\u202e\n# h"
+HOSTILE = "=1+1;=2 <img src=x> [red]x[/] [a](//b) `|` {0} :x: ::e:: ##vso[ \x1b[2J\u202e\n# h"
 ESCAPED = HOSTILE.replace("\x1b", "\\x1b").replace("\u202e", "\\u202e").replace("\n", "\\n")
 
 
@@ -68,6 +71,8 @@ def test_terminal_keeps_markup_as_text_within_80_columns(run):
     text = text_of(run, "txt")
     assert "[red]x[/]" in text
     assert ":x:" in text
+    assert "::" not in text
+    assert "##vso[" not in text
     assert "not verified" in text
     assert max(map(len, text.splitlines())) <= 80
 
@@ -150,3 +155,20 @@ def test_own_report_is_replaced_and_a_users_file_is_not(suffix, write, tmp_path)
         apkscan.classify(FIXTURES / "notes.apk", output=theirs)
     assert theirs.read_text() == "my notes"
     assert os.listdir(tmp_path / "new") == [f"r.{suffix}"]
+
+
+def test_report_with_a_users_added_column_is_left_alone(tmp_path):
+    sheet, table = tmp_path / "r.csv", tmp_path / "r.parquet"
+    apkscan.classify(FIXTURES / "notes.apk", output=[sheet, table])
+    sheet.write_text("".join(f"{line},note\n" for line in sheet.read_text().splitlines()))
+    pq.write_table(pq.read_table(table).append_column("note", [["mine"]]), table)
+    for edited in (sheet, table):
+        with pytest.raises(apkscan.UsageError, match="left alone"):
+            apkscan.classify(FIXTURES / "notes.apk", output=edited)
+
+
+def test_markdown_copes_with_a_name_of_many_sentences(write):
+    twice = Member("1. " * 200 + "!", b"")
+    with redirect_stdout(StringIO()) as text:
+        apkscan.classify(write(build_zip([twice, twice])), format="markdown")
+    assert f"{twice.name}; Android refuses such a file`" in text.getvalue()

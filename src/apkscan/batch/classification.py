@@ -1,29 +1,32 @@
 """`classify`: packages or feature tables to verdicts, findings and reports."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
 from msgspec import structs
 
 from apkscan.batch.discovery import Found, Paths, StrPath, as_list, discover, nothing_found
-from apkscan.batch.engines import EngineName, usable_cores
+from apkscan.batch.engines import usable_cores
 from apkscan.batch.file_scanning import FileScan, scan_files
 from apkscan.batch.runner import Progress, RunOptions
+from apkscan.choices import Device, EngineName, FailOn, Format
 from apkscan.errors import UsageError, blaming, check_choice
 from apkscan.features.table_format import is_parquet, table_files
 from apkscan.gate.assessor import Assessor
 from apkscan.gate.baseline import Baseline, stored_results
 from apkscan.gate.findings import RuleSet
-from apkscan.gate.policy import FailOn, Policy, load_policy
+from apkscan.gate.policy import Policy, load_policy
 from apkscan.gate.result import Report, Result, Settings, Summary
 from apkscan.gate.rules import load_rules
 from apkscan.reading.mapping import check_mapping
-from apkscan.reports.outputs import Format, plan_outputs, write_reports
+from apkscan.reports.outputs import plan_outputs, write_reports
 from apkscan.reports.writer import Batch, Listed
-from apkscan.scoring.model import Device
 from apkscan.scoring.scorer import Scorer
+from apkscan.scoring.spec import load_scoring_specs, vocabulary_of
 from apkscan.text import shown_path
 from apkscan.version import __version__
 
@@ -61,6 +64,8 @@ def classify(
     check_choice("device", device, Device)
     check_choice("fail_on", fail_on or "never", FailOn)
     outputs = plan_outputs(as_list(output), [format] if isinstance(format, str) else list(format))
+    if baseline and Path(baseline).resolve() in [out.path.resolve() for out in outputs if out.path]:
+        raise UsageError(f"{baseline}: writing over the baseline would make a rerun pass the gate")
     rule_files = [Path(file) for file in as_list(rules)]
     needs_findings = bool(baseline or policy or rule_files or mapping)
     if needs_findings and findings is False:
@@ -71,16 +76,19 @@ def classify(
         check_mapping(Path(mapping))
 
     paths = as_list(paths)
-    found, tables = _find_inputs(paths)
-    table_rows = 0
-    if tables:
-        from apkscan.batch.table_scoring import count_rows, score_table
+    found, parts = _find_inputs(paths)
+    model_folder, tables = Path(model) if model else None, []
+    if parts:
+        from apkscan.batch.table_scoring import score_table
+        from apkscan.features.table_rows import TableRows
 
-        table_rows = sum(map(count_rows, tables))
+        vocabulary = vocabulary_of(load_scoring_specs(model_folder))
+        tables = [TableRows(file, vocabulary) for file in parts]
+    table_rows = sum(table.count for table in tables)
     if not (total := len(found.files) + table_rows):
         raise nothing_found(paths, found)
     rows = len(found.files) * _ROWS_FOR_REASONS + table_rows
-    scorer = Scorer(Path(model) if model else None, device, rows, jobs or usable_cores())
+    scorer = Scorer(model_folder, device, rows, jobs or usable_cores())
     scan = FileScan(None if findings is False else rule_set, scorer.vocabulary)
     assessor = Assessor(scorer, gate.with_fail_on(fail_on))
     if baseline:
@@ -123,18 +131,22 @@ def classify(
 def _find_inputs(paths: list[str]) -> tuple[Found, list[Path]]:
     """A folder is a table when it holds Parquet files and no package."""
     tables = [Path(path) for path in dict.fromkeys(paths) if is_parquet(Path(path))]
-    for path in dict.fromkeys(paths):
-        if Path(path).is_dir() and table_files(Path(path)) and not discover([path]).files:
-            tables.append(Path(path))
-    return discover([path for path in paths if Path(path) not in tables]), tables
+    found = discover(path for path in paths if Path(path) not in tables)
+    for folder in filter(os.path.isdir, dict.fromkeys(paths)):
+        inside = os.path.join(folder, "")
+        if not any(file.startswith(inside) for file in found.files):
+            parts = table_files(Path(folder))
+            tables += parts
+            found.skipped -= len(parts)
+    return found, list(dict.fromkeys(tables))
 
 
 def _load_baseline(file: Path, scan: FileScan, assessor: Assessor) -> Baseline:
-    with blaming(file), file.open("rb") as content:
-        is_package = content.read(2) == b"PK"
-    if is_package:
-        return Baseline(shown_path(str(file)), assessor.assess(scan.here(str(file)), False))
-    return Baseline(shown_path(str(file)), stored_results(file))
+    # Opened once, since it may be a pipe, as from `<(git show main:baseline.json)`.
+    with blaming(file, msgspec.MsgspecError), file.open("rb") as content:
+        if not content.peek(2).startswith(b"PK"):
+            return Baseline(shown_path(str(file)), stored_results(content))
+    return Baseline(shown_path(str(file)), assessor.assess(scan.here(str(file)), False))
 
 
 def _shown(path: StrPath | None) -> str | None:

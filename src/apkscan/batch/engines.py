@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager
 from multiprocessing.connection import wait
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from apkscan.choices import EngineName
 from apkscan.errors import needing_extra
 
-EngineName = Literal["local", "ray"]
 Task = Callable[[], bytes]
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from apkscan.batch.discovery import Paths, StrPath, as_list, discover, nothing_found, stamp_files
-from apkscan.batch.engines import EngineName
 from apkscan.batch.runner import Inputs, Job, Progress, RunOptions, run
 from apkscan.batch.table_output import encode_chunk, open_table_output
+from apkscan.choices import EngineName
 from apkscan.features.vocabulary import Vocabulary
 from apkscan.features.vocabulary_file import read_feature_list
 from apkscan.scoring.spec import load_scoring_specs, vocabulary_of

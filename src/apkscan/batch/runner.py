@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from apkscan.batch.engines import EngineName, WorkerLostError, start_engine
+from apkscan.batch.engines import WorkerLostError, start_engine
+from apkscan.choices import EngineName
 from apkscan.errors import UsageError, check_choice
 from apkscan.reading.app import App
 from apkscan.reading.inspection import Probe

@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+import traceback
 from typing import Annotated
 
 import typer
@@ -52,6 +53,11 @@ def main() -> None:
         app()
     except ApkscanError as error:
         complain(str(error))
+        sys.exit(2)
+    except Exception:
+        # Python would exit 1, which reads as a failed gate.
+        traceback.print_exc()
+        complain("this is a fault in apkscan; please report it")
         sys.exit(2)
     finally:
         gc.freeze()

@@ -2,27 +2,18 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, get_args
 
 from typer import Argument, Exit, Option
 
 import apkscan
+from apkscan.choices import STDOUT, Device, EngineName, FailOn, Format
 from apkscan.cli.stderr import complain, progress_bar
-from apkscan.text import printable
+from apkscan.text import for_log
 
 _MOST_COMPLAINTS = 50
-_STDOUT = "-"
-
-
-class Format(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-    SARIF = "sarif"
-    JUNIT = "junit"
-    MARKDOWN = "markdown"
-    HTML = "html"
-    CSV = "csv"
-    PARQUET = "parquet"
+# typer takes a list of choices only as an enumeration.
+FormatName = StrEnum("FormatName", get_args(Format))  # type: ignore[misc]
 
 
 def _option(help: str, *names: str, **settings: Any) -> Any:
@@ -30,9 +21,7 @@ def _option(help: str, *names: str, **settings: Any) -> Any:
 
 
 Jobs = Annotated[int | None, _option("Workers. Default: one a core.", "--jobs", "-j", min=1)]
-Engine = Annotated[
-    Literal["local", "ray"], _option("ray: the cluster in RAY_ADDRESS, or a local one.")
-]
+Engine = Annotated[EngineName, _option("ray: the cluster in RAY_ADDRESS, or a local one.")]
 Timeout = Annotated[float | None, _option("Seconds for one file. Default: 120.", metavar="S")]
 
 
@@ -63,7 +52,7 @@ def extract(
     counts = {"partial": done.partial, "failed": done.errors, "kept from before": done.reused}
     counts["other files skipped"] = done.skipped
     details = [f"{count:,} {what}" for what, count in counts.items() if count]
-    print(printable(f"{output}: {', '.join([f'{done.ok:,} ok', *details])}"))
+    print(for_log(f"{output}: {', '.join([f'{done.ok:,} ok', *details])}"))
     raise Exit(done.exit_code)
 
 
@@ -72,7 +61,7 @@ def classify(
         list[str], Argument(help="Package files, folders or feature tables.", show_default=False)
     ],
     formats: Annotated[
-        list[Format] | None,
+        list[FormatName] | None,
         _option("The format of each -o, or of stdout.", "--format", "-f", case_sensitive=False),
     ] = None,
     outputs: Annotated[
@@ -82,13 +71,13 @@ def classify(
     baseline: Annotated[Path | None, _option("An earlier package, or its JSON report.")] = None,
     policy: Annotated[Path | None, _option("A TOML file: what fails, what is accepted.")] = None,
     fail_on: Annotated[
-        Literal["suspicious", "malicious", "never"] | None,
+        FailOn | None,
         _option("The verdict that fails the gate. Default: malicious."),
     ] = None,
     rules: Annotated[list[Path] | None, _option("A TOML file of more rules. Repeatable.")] = None,
     mapping: Annotated[Path | None, _option("R8's mapping.txt, for the callers' names.")] = None,
     model: Annotated[Path | None, _option("A model folder, in place of the shipped pair.")] = None,
-    device: Annotated[Literal["auto", "cpu", "cuda"], _option("Where the models run.")] = "auto",
+    device: Annotated[Device, _option("Where the models run.")] = "auto",
     reasons: Annotated[bool | None, _option("Default: for packages, not for tables.")] = None,
     findings: Annotated[bool | None, _option("Default: for packages, not for tables.")] = None,
     jobs: Jobs = None,
@@ -100,10 +89,10 @@ def classify(
     Exits 0 if the gate passed, 1 if it failed, 2 on wrong usage, 3 if an app was not wholly read.
     """
     names: list[Any] = [str(name) for name in formats or ()]
-    targets = outputs or [_STDOUT]
+    targets = outputs or ["-"]
     # When every report goes to a file, a person still gets one on the screen.
-    if not {_STDOUT, "/dev/stdout"} & set(targets):
-        targets, names = [*targets, _STDOUT], [*names, "text"] if names else []
+    if set(targets).isdisjoint(STDOUT):
+        targets, names = [*targets, "-"], [*names, "text"] if names else []
     with progress_bar("Scanning") as progress:
         report = apkscan.classify(
             paths,

@@ -4,14 +4,14 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from apkscan.text import printable
+from apkscan.text import for_log
 
 # Quick runs end before a bar would help, and are spared its import.
 _FEWEST_FOR_BAR = 4
 
 
 def complain(message: str) -> None:
-    print(f"apkscan: {printable(message)}", file=sys.stderr)
+    print(f"apkscan: {for_log(message)}", file=sys.stderr)
 
 
 @contextmanager

@@ -17,7 +17,10 @@ def table_files(path: Path) -> list[Path]:
         return [path]
     if (path / UNFINISHED_MARK).exists():
         raise UsageError(f"{path}: `extract` was stopped; run the same command to finish it")
-    return sorted(path.glob("[!._]*.parquet"))
+    # A partitioned table has folders inside; what starts with a dot is work in progress.
+    parts = path.rglob("*.[pP][aA][rR][qQ][uU][eE][tT]")
+    shown = (p for p in parts if not any(name[0] == "." for name in p.relative_to(path).parts))
+    return sorted(part for part in shown if not part.is_dir())
 
 
 def is_parquet(path: Path) -> bool:

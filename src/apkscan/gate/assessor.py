@@ -13,9 +13,9 @@ from apkscan.gate.baseline import Baseline
 from apkscan.gate.findings import RuleSet, unscored_result
 from apkscan.gate.policy import Policy, judge
 from apkscan.gate.result import Result
-from apkscan.reading.app import App
+from apkscan.reading.app import STATUSES, App
 from apkscan.scoring.reasons import explain
-from apkscan.scoring.scorer import STATUSES, VERDICTS, Scorer, Scores
+from apkscan.scoring.scorer import VERDICTS, Scorer, Scores
 
 
 class Examined(Struct, frozen=True, array_like=True):

@@ -1,15 +1,15 @@
 """Compares an app with an earlier build of it."""
 
 from collections.abc import Iterable
-from pathlib import Path
+from typing import IO
 
 import msgspec
 from msgspec import structs
 
-from apkscan.errors import UsageError, blaming
+from apkscan.errors import UsageError
 from apkscan.gate.result import SCHEMA_VERSION, SEVERITIES, Changes, Result
 
-_LARGEST_REPORT = 1 << 30
+_LARGEST_REPORT = 256 << 20
 
 
 class _Version(msgspec.Struct):
@@ -20,16 +20,16 @@ class _Stored(msgspec.Struct):
     results: tuple[Result, ...]
 
 
-def stored_results(file: Path) -> tuple[Result, ...]:
+def stored_results(report: IO[bytes]) -> tuple[Result, ...]:
     """The results in a JSON report."""
-    with blaming(file, msgspec.MsgspecError):
-        if file.stat().st_size > _LARGEST_REPORT:
-            raise ValueError(f"larger than the limit of {_LARGEST_REPORT >> 30} GiB for a baseline")
-        text = file.read_text("utf-8-sig")
-        version = msgspec.json.decode(text, type=_Version).schema_version
-        if version > SCHEMA_VERSION:
-            raise ValueError(f"report schema {version} needs a later apkscan")
-        return msgspec.json.decode(text, type=_Stored).results
+    content = report.read(_LARGEST_REPORT + 1)
+    if len(content) > _LARGEST_REPORT:
+        raise ValueError(f"larger than the limit of {_LARGEST_REPORT >> 20} MiB for a baseline")
+    text = content.decode("utf-8-sig")
+    version = msgspec.json.decode(text, type=_Version).schema_version
+    if version > SCHEMA_VERSION:
+        raise ValueError(f"report schema {version} needs a later apkscan")
+    return msgspec.json.decode(text, type=_Stored).results
 
 
 class Baseline:

@@ -112,6 +112,8 @@ def _inspected_facts(app: App) -> Iterator[tuple[str, list[str]]]:
         for signer in app.inspection.signers:
             if _DEBUG_SUBJECT in signer.subject:
                 yield "trait:debug-certificate", []
+        for entry in app.inspection.unopened:
+            yield "trait:unopened-archive", [entry]
         for entry in app.inspection.payloads:
             named_as_code = entry.lower().endswith(_CODE_SUFFIXES)
             yield "trait:embedded-code" if named_as_code else "trait:disguised-code", [entry]

@@ -8,11 +8,11 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
+from apkscan.choices import FailOn
 from apkscan.errors import blaming
 from apkscan.gate.result import SEVERITIES, Acceptance, Outcome, Result, Violation
 
 FORMAT_VERSION = 1
-FailOn = Literal["suspicious", "malicious", "never"]
 FindingLevel = Literal["info", "low", "medium", "high", "never"]
 INCOMPLETE = "not-fully-read"
 _FAILING_VERDICTS = {

@@ -17,7 +17,7 @@ from apkscan.reading.dex import BUNDLED, PLATFORM
 FORMAT_VERSION = 1
 _SHIPPED = Path(__file__).with_suffix(".toml")
 _OPEN_KINDS = ("permission", "intent", "api", "service", "receiver", "priority", "string")
-TRAITS = ("debuggable", "debug-certificate", "embedded-code", "disguised-code")
+TRAITS = ("debuggable", "debug-certificate", "embedded-code", "disguised-code", "unopened-archive")
 
 
 class Rule(Struct, frozen=True, kw_only=True):

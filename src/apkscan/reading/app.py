@@ -1,11 +1,12 @@
 """The frozen facts that reading a package gives."""
 
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
 Status = Literal["ok", "partial", "error"]
+STATUSES: tuple[Status, ...] = get_args(Status)
 
 
 class Anomaly(StrEnum):
@@ -59,6 +60,8 @@ class Inspection(Struct, frozen=True):
     signers: tuple[Signer, ...]
     #: Entries that hold code which Android does not load by itself.
     payloads: tuple[str, ...]
+    #: Entries that could not be searched for such code within the limits.
+    unopened: tuple[str, ...]
     callers: dict[str, tuple[Caller, ...]]
     strings: tuple[str, ...]
 

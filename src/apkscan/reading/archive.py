@@ -166,8 +166,8 @@ class Archive:
     def read(self, entry: Entry) -> Bytes:
         return inflated(entry, self.read_stored(entry))
 
-    def stream(self, entry: Entry, step: int = limits.MIB) -> Iterator[bytes]:
-        """The entry's content in pieces of at most `step` bytes."""
+    def stream(self, entry: Entry, step: int = limits.MIB, whole: bool = True) -> Iterator[bytes]:
+        """The entry's content in pieces of up to `step` bytes. If `whole`, an early end fails."""
         region = self.stored(entry)
         pieces = (
             region.read(at, min(step, region.size - at)) for at in range(0, region.size, step)
@@ -184,11 +184,13 @@ class Archive:
             except igzip_lib.IsalError:  # type: ignore[misc]
                 raise _damaged() from None
             left -= len(piece)
-            if left < 0 or not (source or piece or inflater.eof or inflater.needs_input > starved):
+            if left < 0:
                 raise _damaged()
+            if not (source or piece or inflater.needs_input > starved):
+                break
             if piece:
                 yield piece
-        if left:
+        if whole and (left or not inflater.eof):
             raise _damaged()
 
 

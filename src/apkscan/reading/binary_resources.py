@@ -11,6 +11,7 @@ from apkscan.errors import PackageError
 from apkscan.reading.archive import Bytes
 from apkscan.reading.chunks import HEADER, NO_INDEX, STRING_POOL, StringPool, Value, chunks
 from apkscan.reading.context import Context
+from apkscan.reading.limits import RECORDS, Budget
 from apkscan.reading.manifest_tree import Resolver
 
 _PACKAGE, _TYPE = 0x0200, 0x0201
@@ -23,16 +24,18 @@ _CONFIGURATIONS_TRIED = 64
 
 def binary_resolver(data: Bytes) -> Resolver:
     _, header_size, size = HEADER.unpack_from(data)
-    strings = None
+    strings, budget = None, Budget()
     # The type chunks of each package and type, in file order, which has the default first.
     types = defaultdict[int, list[tuple[int, int, int]]](list)
     for kind, start, body, end in chunks(data, header_size, min(size, len(data))):
+        budget.spend(RECORDS, 1)
         if kind == STRING_POOL and strings is None:
             # Its own context: a long text in the resources is no sign of a tampered manifest.
             strings = StringPool(data, start, body, end, Context())
         elif kind == _PACKAGE:
             package_id = data[start + HEADER.size]
             for inner_kind, *place in chunks(data, body, end):
+                budget.spend(RECORDS, 1)
                 if inner_kind == _TYPE:
                     type_id = data[place[0] + HEADER.size]
                     types[package_id << 8 | type_id].append((place[0], place[1], place[2]))

@@ -116,7 +116,8 @@ def _defined_methods(dex: Dex) -> tuple[Integers, Integers]:
     counts = _uleb_numbers(dex.bytes[offsets[-1] : offsets[-1] + 20])[0]
     end = offsets[-1] + 5 * (4 + 2 * (counts[0] + counts[1]) + 3 * (counts[2] + counts[3]))
     class_data = dex.bytes[offsets[0] : end]
-    dex.budget.spend(limits.CLASS_DATA_BYTES, len(class_data))
+    limits.CLASS_DATA_BYTES.check(len(class_data))
+    dex.budget.spend(limits.ALL_CLASS_DATA_BYTES, len(class_data))
     numbers, starts = _uleb_numbers(class_data)
 
     # A class is four counts, two numbers a field, then three a method: id step, flags and code.

@@ -8,7 +8,7 @@ from apkscan.errors import PackageError
 from apkscan.reading.app import Anomaly
 from apkscan.reading.archive import Bytes
 from apkscan.reading.context import Context
-from apkscan.reading.limits import LONGEST_NAME
+from apkscan.reading.limits import LONGEST_NAME, NAME_BYTES
 from apkscan.text import decoded, printable
 
 HEADER = struct.Struct("<HHI")
@@ -60,6 +60,7 @@ class StringPool(dict[int, str | None]):
                 text = self._decode(at)
         if text is None:
             self._context.anomalies.add(Anomaly.XML_BAD_STRING)
+        self._context.spend(NAME_BYTES, len(text or ""))
         self[index] = text
         return text
 

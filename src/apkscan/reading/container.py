@@ -22,7 +22,10 @@ from apkscan.reading.manifest_tree import Element, Resolver
 from apkscan.text import decoded
 
 APK_MANIFEST = b"AndroidManifest.xml"
-_MODULE_MANIFEST = re.compile(rb"([^/]+/)manifest/AndroidManifest\.xml")
+_MODULE_MANIFEST = b"manifest/AndroidManifest.xml"
+_MODULE_ENTRY = re.compile(rb"([^/]+/)(manifest/AndroidManifest\.xml|dex/classes\.dex)")
+# Under these folders an APK is an app's data, and not a sign of another kind of file.
+_APP_DATA = re.compile(rb"([^/]+/)?(assets|res|lib|root)/")
 
 
 class Module(NamedTuple):
@@ -38,15 +41,23 @@ class Module(NamedTuple):
 
 def open_modules(archive: Archive, spool: IO[bytes], context: Context) -> list[Module]:
     """The package's modules, bases first. `spool` takes the splits that must be inflated."""
-    if APK_MANIFEST in archive.names:
+    apks = sorted(name for name in archive.names if name[-4:].lower() == b".apk")
+    marks = (name for name in archive.names if name.endswith((_MODULE_MANIFEST, b"/classes.dex")))
+    folders = sorted({match[1] for name in marks if (match := _MODULE_ENTRY.fullmatch(name))})
+    is_apk = APK_MANIFEST in archive.names
+    is_aab = any(folder + _MODULE_MANIFEST in archive.names for folder in folders)
+    # An installer goes by the file's name, and so might take the part that was not read.
+    if is_apk + is_aab + any(not _APP_DATA.match(name) for name in apks) > 1:
+        context.gaps.append("it is laid out as two kinds of package at once, and one was read")
+    if is_apk:
         return [_apk_module(archive, context)]
     modules = []
-    if folders := [m[1] for name in archive.names if (m := _MODULE_MANIFEST.fullmatch(name))]:
+    if is_aab:
         context.spend(limits.SPLITS, len(folders))
-        for folder in sorted(folders):
+        for folder in folders:
             with surviving(context):
                 modules.append(_bundle_module(archive, folder, context))
-    elif splits := [archive.entry(n) for n in sorted(archive.names) if n.lower().endswith(b".apk")]:
+    elif splits := list(map(archive.entry, apks)):
         context.spend(limits.SPLITS, len(splits))
         reserve_nested(archive, splits, context)
         for entry in splits:
@@ -55,7 +66,7 @@ def open_modules(archive: Archive, spool: IO[bytes], context: Context) -> list[M
     else:
         raise PackageError("no AndroidManifest.xml: not an APK, an app bundle or a set of splits")
     if not modules:
-        raise PackageError(context.gaps[0])
+        raise PackageError(context.gaps[-1])
     packages = sorted({module.manifest.package for module in modules})
     if len(packages) > 1:
         raise PackageError(f"holds more than one app ({packages[0]}, {packages[1]})")
@@ -73,11 +84,11 @@ def surviving(context: Context) -> Iterator[None]:
         context.gaps.append(str(error))
 
 
-def reserve_nested(archive: Archive, entries: list[Entry], context: Context) -> None:
+def reserve_nested(archive: Archive, entries: list[Entry], budget: limits.Budget) -> None:
     """Check the stated sizes of archives inside `archive` before any is inflated."""
     archive.check_apart(entries)
     size = sum(entry.cost for entry in entries)
-    context.spend(limits.NESTED_BYTES, size)
+    budget.spend(limits.NESTED_BYTES, size)
     if size > limits.NESTED_RATIO_FROM_BYTES:
         stored = min(archive.region.size, sum(entry.stored_size for entry in entries))
         limits.NESTED_RATIO.check(size // max(1, stored))
@@ -113,7 +124,9 @@ def _bundle_module(archive: Archive, folder: bytes, context: Context) -> Module:
 
     tables = [folder + b"resources.pb", b"base/resources.pb"]
     resolver = _lazy_resolver(archive, tables, proto_resolver, context)
-    name = folder + b"manifest/AndroidManifest.xml"
+    name = folder + _MODULE_MANIFEST
+    if name not in archive.names:
+        raise PackageError(f"{decoded(folder)}: this module has code and no manifest")
     manifest = _read_manifest(archive, name, decode_proto_xml, resolver, context)
     if folder != b"base/" and manifest.split is None:
         manifest = structs.replace(manifest, split=decoded(folder[:-1]))

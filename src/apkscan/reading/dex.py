@@ -3,7 +3,7 @@
 import struct
 from bisect import bisect_left
 from collections.abc import Iterator
-from operator import concat
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -41,7 +41,7 @@ _BOUNDS = np.sort(
     )
 )
 _HEADER = struct.Struct("<8s24xI4xI12x12I")
-HEADER_SIZE = 0x70
+HEADER_SIZE, MAGIC_SIZE = 0x70, 8
 _LITTLE_ENDIAN = 0x12345678
 _FIRST_CONTAINER_VERSION = b"041"
 _METHOD_ID = np.dtype([("class", "<u2"), ("proto", "<u2"), ("name", "<u4")])
@@ -70,7 +70,7 @@ class Dex:
     """Offsets count from the start of `data`, in a container too."""
 
     def __init__(self, data: Bytes, start: int, budget: Budget) -> None:
-        if not is_dex(data[start : start + 8]):
+        if not is_dex(data[start : start + MAGIC_SIZE]):
             raise PackageError("not a DEX file")
         _, self.size, endian, *tables = _HEADER.unpack_from(data, start)
         if endian != _LITTLE_ENDIAN:
@@ -115,7 +115,7 @@ class Dex:
         sizes = np.fromiter(map(len, owners), np.int64, len(owners))
         self.budget.spend(limits.NAME_BYTES, int(sizes[owner_of].sum()))
         names = self.strings(self.methods["name"][ids])
-        return ids, list(map(concat, np.array(owners, object)[owner_of].tolist(), names))
+        return ids, list(map(add, np.array(owners, object)[owner_of].tolist(), names))
 
     def class_names(self, type_ids: Integers) -> list[str]:
         descriptors = self.strings(self._type_strings[type_ids])
@@ -148,8 +148,10 @@ class Dex:
         ends = np.cumsum(sizes)
         gathered = self.bytes[np.repeat(starts + sizes - ends, sizes) + np.arange(ends[-1])]
         gathered[ends - 1] = 0
-        joined = gathered[:-1].tobytes()
+        joined: bytes = gathered[:-1].tobytes()
         if joined.translate(None, _PLAIN):
+            # Escapes are slower to make, and up to four times as long.
+            self.budget.spend(limits.NAME_BYTES, 7 * len(joined))
             return [_from_mutf8(raw) for raw in joined.split(b"\0")]
         return joined.decode().split("\0")
 
@@ -157,11 +159,11 @@ class Dex:
         """Strings are sorted, so this reads a few of them."""
         wanted, data = text.encode() + b"\0", self.data
 
-        def text_at(offset: np.uint32) -> Bytes:
+        def text_at(offset: np.uint32) -> bytes:
             at = int(offset) + 1
             while data[at - 1] >= 0x80 and at < int(offset) + 5:
                 at += 1
-            return data[at : at + len(wanted)]
+            return bytes(data[at : at + len(wanted)])
 
         place = bisect_left(self._string_offsets, wanted, key=text_at)
         return place < len(self._string_offsets) and text_at(self._string_offsets[place]) == wanted

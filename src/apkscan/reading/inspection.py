@@ -11,7 +11,7 @@ from apkscan.reading import limits
 from apkscan.reading.app import Caller, Inspection
 from apkscan.reading.archive import Archive
 from apkscan.reading.call_sites import call_sites
-from apkscan.reading.container import Module
+from apkscan.reading.container import Module, reserve_nested
 from apkscan.reading.context import parsing
 from apkscan.reading.dex import Dex, Integers
 from apkscan.reading.limits import Budget
@@ -63,9 +63,11 @@ class Inspector:
             with suppress(PackageError):
                 callers = set[Caller]().union(*self._callers.values())
                 restored = restore_names(callers, self._mapping_text(archive))
+        payloads = find_payloads(modules if self._probe.wanted else [])
         return Inspection(
             signers=read_signers(modules[0].archive),
-            payloads=tuple(sorted(find_payloads(modules))) if self._probe.wanted else (),
+            payloads=tuple(sorted(payloads.code)),
+            unopened=tuple(sorted(payloads.unopened)),
             callers={
                 api: tuple(sorted({name for c in callers for name in restored.get(c, [c])}))
                 for api, callers in self._callers.items()
@@ -80,4 +82,5 @@ class Inspector:
         elif BUNDLE_MAPPING in archive.names:
             entry = archive.entry(BUNDLE_MAPPING)
             limits.MAPPING_BYTES.check(entry.cost)
+            reserve_nested(archive, [entry], self._budget)
             yield from archive.stream(entry)

@@ -24,6 +24,8 @@ DIRECTORY_BYTES = Limit(96 * MIB, "bytes of ZIP directory")
 ENTRY_BYTES = Limit(256 * MIB, "bytes in one entry")
 MANIFEST_BYTES = Limit(16 * MIB, "bytes of manifest")
 MANIFEST_ELEMENTS = Limit(100_000, "manifest elements")
+RECORDS = Limit(500_000, "records in protobuf manifests or a resource table")
+PROTO_TABLE_BYTES = Limit(32 * MIB, "bytes of resources.pb")
 RESOURCE_BYTES = Limit(512 * MIB, "bytes of resource tables")
 DEX_BYTES = Limit(2 * GIB, "bytes of DEX")
 DEX_FILES = Limit(5_000, "DEX files")
@@ -37,7 +39,11 @@ NESTED_RATIO = Limit(100, "times inflation of a nested archive")
 NESTED_RATIO_FROM_BYTES = 16 * MIB
 SIGNATURE_BYTES = Limit(4 * MIB, "bytes of signatures")
 CALL_SITES = Limit(200_000, "call sites")
-CLASS_DATA_BYTES = Limit(128 * MIB, "bytes of class data")
+CLASS_DATA_BYTES = Limit(4 * MIB, "bytes of class data in one DEX file")
+ALL_CLASS_DATA_BYTES = Limit(128 * MIB, "bytes of class data")
+PAYLOAD_BYTES = Limit(64 * MIB, "bytes in a compressed archive among the assets")
+ALL_PAYLOAD_BYTES = Limit(512 * MIB, "bytes of archives among the assets")
+MAPPING_FRAMES = Limit(300_000, "lines of mapping for the callers' classes")
 MAPPING_BYTES = Limit(2 * GIB, "bytes of R8 mapping")
 #: No platform name comes near this. A longer manifest string is dropped; a DEX string is cut.
 LONGEST_NAME = 1024
@@ -50,5 +56,5 @@ class Budget:
         self._spent = Counter[Limit]()
 
     def spend(self, limit: Limit, amount: int) -> None:
+        limit.check(self._spent[limit] + amount)
         self._spent[limit] += amount
-        limit.check(self._spent[limit])

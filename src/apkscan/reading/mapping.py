@@ -1,6 +1,7 @@
 """Restores callers' names from an R8 or ProGuard mapping.txt."""
 
 import re
+import stat
 from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -9,7 +10,7 @@ from typing import NamedTuple
 
 from apkscan.errors import PackageError, blaming
 from apkscan.reading.app import Caller
-from apkscan.reading.limits import MIB
+from apkscan.reading.limits import MAPPING_FRAMES, MIB, Budget
 from apkscan.text import decoded
 
 BUNDLE_MAPPING = b"BUNDLE-METADATA/com.android.tools.build.obfuscation/proguard.map"
@@ -30,8 +31,11 @@ class _Frame(NamedTuple):
 
 def check_mapping(file: Path) -> None:
     """The wrong file would rename nothing, and the user would take the names as real."""
-    with blaming(file), file.open("rb") as text:
-        start = text.read(MIB).removeprefix(BOM_UTF8)
+    with blaming(file):
+        if not stat.S_ISREG(file.stat().st_mode):
+            raise ValueError("a mapping is read for each app, so it must be a regular file")
+        with file.open("rb") as text:
+            start = text.read(MIB).removeprefix(BOM_UTF8)
         if not (_CLASS_LINE.search(b"\n%s\n" % start) or start.startswith(b"# compiler:")):
             raise ValueError("not an R8 or ProGuard mapping")
 
@@ -43,17 +47,21 @@ def restore_names(callers: Iterable[Caller], mapping: Iterable[bytes]) -> dict[C
         by_class[caller.class_name.encode()].append(caller)
     frames = defaultdict[bytes, list[_Frame]](list)
     originals: dict[bytes, str] = {}
-    renamed = b""
+    renamed, budget = b"", Budget()
+
+    def keep(members: bytes) -> None:
+        budget.spend(MAPPING_FRAMES, members.count(b"("))
+        frames[renamed] += _frames(members, originals[renamed])
+
     for text in _whole_lines(mapping):
         # Members before the first class line continue the last class of the piece before.
         members, *classes = _CLASS_LINE.split(text)
-        sections = zip(classes[::3], classes[1::3], classes[2::3], strict=True)
         if renamed in by_class:
-            frames[renamed] += _frames(members, originals[renamed])
-        for original, renamed, members in sections:
+            keep(members)
+        for original, renamed, members in zip(*(classes[n::3] for n in range(3)), strict=True):
             if renamed in by_class:
                 originals[renamed] = decoded(original)
-                frames[renamed] += _frames(members, originals[renamed])
+                keep(members)
 
     restored = {}
     for renamed, original_class in originals.items():

@@ -1,43 +1,68 @@
 """Finds code that a package carries and Android does not load: DEX files, APKs and JARs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from io import BytesIO
+from typing import NamedTuple
 
 from apkscan.errors import LimitError, PackageError
-from apkscan.reading import dex
+from apkscan.reading import dex, limits
 from apkscan.reading.archive import LOCAL_MAGIC, Archive, Entry
-from apkscan.reading.container import APK_MANIFEST, Module, open_nested, reserve_nested
+from apkscan.reading.container import APK_MANIFEST, Module, open_nested
 from apkscan.reading.context import Context
-from apkscan.reading.limits import MIB
+from apkscan.reading.limits import Budget
 
 _PEEK_BYTES = 512
-# A larger compressed archive is judged by its name: inflating a game's data would take too long.
-_LARGEST_INFLATED = 64 * MIB
+_PEEK_STORED_BYTES = 4096
+# Of a stored archive only the directory is read, which is seldom larger than this.
+_STORED_COST = 8 * limits.MIB
 
 
-def find_payloads(modules: Sequence[Module]) -> Iterator[str]:
+class Payloads(NamedTuple):
+    code: list[str]
+    #: Entries that may hold code, and would take too long to look into.
+    unopened: list[str]
+
+
+def find_payloads(modules: Sequence[Module]) -> Payloads:
     loaded = {(module.archive, entry.name) for module in modules for entry in module.code}
     # Its own budget: what lies in the assets must not get the package refused.
-    context = Context()
+    found, budget = Payloads([], []), Budget()
     for archive, label in {module.archive: module.label for module in modules}.items():
         for name in archive.names:
-            if (archive, name) not in loaded:
-                # A broken entry that Android does not need is junk.
-                with suppress(PackageError):
-                    if _holds_code(archive, entry := archive.entry(name), context):
-                        yield label + entry.label
+            if (archive, name) in loaded:
+                continue
+            # A broken entry that Android does not need is junk.
+            with suppress(PackageError):
+                entry = archive.entry(name)
+                try:
+                    if _holds_code(archive, entry, budget):
+                        found.code.append(label + entry.label)
+                except LimitError:
+                    found.unopened.append(label + entry.label)
+    return found
 
 
-def _holds_code(archive: Archive, entry: Entry, context: Context) -> bool:
+def _holds_code(archive: Archive, entry: Entry, budget: Budget) -> bool:
     if entry.size < dex.HEADER_SIZE:
         return False
-    start = next(archive.stream(entry, _PEEK_BYTES), b"")
+    start = _start_of(archive, entry)
     if not start.startswith(LOCAL_MAGIC):
         return dex.is_dex(start)
-    with suppress(LimitError):
-        if not entry.deflated or entry.size <= _LARGEST_INFLATED:
-            reserve_nested(archive, [entry], context)
-            names = open_nested(archive, entry, BytesIO(), context).names
-            return APK_MANIFEST in names or b"classes.dex" in names
-    return entry.name.lower().endswith((b".apk", b".jar"))
+    cost = entry.cost if entry.deflated else min(entry.cost, _STORED_COST)
+    limits.PAYLOAD_BYTES.check(cost)
+    budget.spend(limits.ALL_PAYLOAD_BYTES, cost)
+    names = open_nested(archive, entry, BytesIO(), Context()).names
+    return APK_MANIFEST in names or b"classes.dex" in names
+
+
+def _start_of(archive: Archive, entry: Entry) -> bytes:
+    """Its first bytes. A deflate stream can run on without giving any, so it is cut short."""
+    start = b""
+    cut = entry._replace(compressed_size=min(entry.compressed_size, _PEEK_STORED_BYTES))
+    for piece in archive.stream(cut, _PEEK_BYTES, whole=False):
+        if len(start := start + piece) >= dex.MAGIC_SIZE:
+            return start
+    if cut != entry:
+        raise LimitError("it does not begin within the bytes that are looked at")
+    return start

@@ -11,7 +11,7 @@ from apkscan.errors import PackageError
 from apkscan.reading.archive import Bytes
 from apkscan.reading.chunks import Reference, Value
 from apkscan.reading.context import Context
-from apkscan.reading.limits import LONGEST_NAME
+from apkscan.reading.limits import LONGEST_NAME, PROTO_TABLE_BYTES, RECORDS, Budget
 from apkscan.reading.manifest_tree import Attribute, Element, Resolver, TreeBuilder
 from apkscan.text import decoded
 
@@ -50,27 +50,35 @@ def decode_proto_xml(data: Bytes, resolver: Resolver, context: Context) -> Eleme
     builder = TreeBuilder(resolver, context)
 
     def add_children(parent: Element, source: Any) -> None:
+        context.spend(RECORDS, len(source.children))
         for node in source.children:
             element = _parse("Node", node).element
-            child = builder.child(parent, _text(element.name), _attributes(element))
+            child = builder.child(parent, _text(element.name), _attributes(element, context))
             if child is not None:
                 add_children(child, element)
 
     source = _parse("Node", data).element
-    root = builder.root(_text(source.name), _attributes(source))
+    root = builder.root(_text(source.name), _attributes(source, context))
     add_children(root, source)
     return root
 
 
 def proto_resolver(data: Bytes) -> Resolver:
-    types = {}
-    for package in (_parse("Group", raw) for raw in _parse("Table", data).packages):
-        for raw_type in package.members:
+    PROTO_TABLE_BYTES.check(len(data))
+    budget, types = Budget(), {}
+
+    def counted(records: Any) -> Any:
+        budget.spend(RECORDS, len(records))
+        return records
+
+    for package in (_parse("Group", raw) for raw in counted(_parse("Table", data).packages)):
+        for raw_type in counted(package.members):
             types[package.id.id << 8 | _parse("Group", raw_type).id.id] = raw_type
 
     @cache
     def values_of(type_key: int) -> dict[int, Value]:
-        members = _parse("Group", types.get(type_key, b"")).members
+        # Taken out, so that a type that fails is not parsed again for each reference.
+        members = counted(_parse("Group", types.pop(type_key, b"")).members)
         return {
             entry.id.id: _value(_parse("Configuration", entry.configurations[0]).value.item)
             for entry in (_parse("Entry", raw) for raw in members)
@@ -80,7 +88,8 @@ def proto_resolver(data: Bytes) -> Resolver:
     return lambda resource_id: values_of(resource_id >> 16).get(resource_id & 0xFFFF)
 
 
-def _attributes(element: Any) -> Iterator[Attribute]:
+def _attributes(element: Any, budget: Budget) -> Iterator[Attribute]:
+    budget.spend(RECORDS, len(element.attributes))
     for attribute in (_parse("Attribute", raw) for raw in element.attributes):
         raw = _text(attribute.raw) if attribute.raw else None
         typed = _value(attribute.item) if attribute.HasField("item") else raw

@@ -6,7 +6,7 @@ from io import StringIO
 from typing import IO, Any
 
 from apkscan.gate.result import Settings
-from apkscan.reports.writer import SCALAR_COLUMNS, Batch, Listed, Writer
+from apkscan.reports.writer import FLAT_HEADER, Batch, Listed, Writer
 from apkscan.text import printable
 
 # Also after a semicolon, where many locales' spreadsheets start a new cell.
@@ -14,7 +14,7 @@ _FORMULA = re.compile(r"""(^|;)(?=[\s"]*[=+\-@])""")
 
 
 class CsvWriter(Writer):
-    opening = ",".join(SCALAR_COLUMNS).encode()
+    opening = FLAT_HEADER.encode() + rb"\r?\n"
 
     def __init__(self, sink: IO[bytes], settings: Settings) -> None:
         super().__init__(sink, settings)

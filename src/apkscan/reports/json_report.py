@@ -9,7 +9,7 @@ from apkscan.reports.writer import Batch, Writer
 
 
 class JsonWriter(Writer):
-    opening = b'{"schema_version":'
+    opening = rb'\{\s*"schema_version"'
 
     def __init__(self, sink: IO[bytes], settings: Settings) -> None:
         super().__init__(sink, settings)

@@ -9,7 +9,7 @@ from apkscan.text import printable
 
 
 class JunitWriter(WholeWriter):
-    opening = b"<?xml version='1.0' encoding='utf-8'?>\n<testsuites name=\"apkscan\""
+    opening = rb'<\?xml .*\n<testsuites name="apkscan"'
 
     def finish(self, summary: Summary) -> None:
         totals = {

@@ -48,7 +48,7 @@ def _code(text: str) -> str:
 def _prose(text: str) -> str:
     """As it is if no character in it can start markup, a link or a mention."""
     plain = re.fullmatch(
-        r"[A-Za-z]([A-Za-z0-9 ,;'()/%-]|[.:](?= |$)|(?<=\d)\.|(?<=[A-Z])_(?=[A-Z]))*", text
+        r"[A-Za-z]([A-Za-z0-9 ,;'()/%-]|[.:](?= |$)|(?<=\d)\.|(?<=[A-Z])_(?=[A-Z]))*+", text
     )
     return text if plain else _code(text)
 

@@ -1,20 +1,20 @@
 """Which formats go where, and writing them all from one pass over the results."""
 
+import codecs
 import io
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
-from typing import IO, Any, Literal, NamedTuple
+from typing import IO, Any, NamedTuple
 
+from apkscan.choices import STDOUT, Format
 from apkscan.errors import UsageError, blaming
 from apkscan.files import replacing
 from apkscan.gate.result import Settings, Summary
 from apkscan.reports.writer import Batch, Writer
 
-Format = Literal["text", "json", "sarif", "junit", "markdown", "html", "csv", "parquet"]
-STDOUT = "-"
 _PROBLEMS_KEPT = 100
 # Each format's file suffixes and writer, which is imported only when it is used.
 _FORMATS: dict[Format, tuple[tuple[str, ...], str, str]] = {
@@ -36,14 +36,14 @@ class Output(NamedTuple):
 
     @property
     def is_file(self) -> bool:
-        """Not so for /dev/stdout or a pipe, which are written in place."""
+        """Not so for a device or a pipe, which are written in place."""
         return self.path is not None and (self.path.is_file() or not self.path.exists())
 
 
 def plan_outputs(targets: Sequence[str], formats: Sequence[str]) -> list[Output]:
     """Pair formats with targets in order; with no formats, each file's suffix names its own."""
     if formats and not targets:
-        targets = [STDOUT]
+        targets = STDOUT[:1]
     if formats and len(formats) != len(targets):
         raise UsageError(
             "give one --format for each -o, or none and let each file's suffix name it"
@@ -52,7 +52,7 @@ def plan_outputs(targets: Sequence[str], formats: Sequence[str]) -> list[Output]
     for target, name in zip(targets, formats or map(_format_of, targets), strict=True):
         if name not in _FORMATS:
             raise UsageError(f"unknown format {name!r}; expected one of {', '.join(_FORMATS)}")
-        outputs.append(Output(name, None if target == STDOUT else Path(target)))
+        outputs.append(Output(name, None if target in STDOUT else Path(target)))
     if len({output.path and output.path.resolve() for output in outputs}) < len(outputs):
         raise UsageError("two reports can't go to one place")
     for output in outputs:
@@ -62,7 +62,7 @@ def plan_outputs(targets: Sequence[str], formats: Sequence[str]) -> list[Output]
 
 def _format_of(target: str) -> Format:
     for name, (suffixes, _, _) in _FORMATS.items():
-        if target == STDOUT or target.lower().endswith(suffixes):
+        if target in STDOUT or target.lower().endswith(suffixes):
             return name
     raise UsageError(f"{target}: its suffix names no format; add --format")
 
@@ -95,6 +95,7 @@ def write_reports(
         writers = []
         for output in outputs:
             writer = _writer_class(output.format)(stack.enter_context(_sink(output)), settings)
+            stack.callback(writer.close)
             writer.brief = output.path is None and len(outputs) > 1
             writers.append(writer)
         for batch in batches:
@@ -119,6 +120,9 @@ def _count(batch: Batch, summary: Summary) -> None:
 class _Stdout(io.RawIOBase):
     """A reader that has left, such as `head`, changes neither the other reports nor the gate."""
 
+    def __init__(self) -> None:
+        self._decoder = codecs.getincrementaldecoder("utf-8")()
+
     def writable(self) -> bool:
         return True
 
@@ -127,8 +131,12 @@ class _Stdout(io.RawIOBase):
 
     def write(self, data: Any) -> int:
         with blaming("standard output"), suppress(BrokenPipeError):
-            sys.stdout.buffer.write(data)
-            sys.stdout.buffer.flush()
+            # A notebook's stdout takes only text.
+            if hasattr(sys.stdout, "buffer"):
+                sys.stdout.buffer.write(data)
+            else:
+                sys.stdout.write(self._decoder.decode(data))
+            sys.stdout.flush()
         return len(data)
 
 

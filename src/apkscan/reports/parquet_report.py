@@ -1,5 +1,6 @@
 """Parquet, a row for each app."""
 
+import re
 from pathlib import Path
 from typing import IO
 
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from apkscan.gate.result import Settings, Summary
-from apkscan.reports.writer import SCALAR_COLUMNS, Batch, Listed, Writer
+from apkscan.reports.writer import FLAT_HEADER, SCALAR_COLUMNS, Batch, Listed, Writer
 
 _REPORT_KEY = b"apkscan.report"
 _GROUP_ROWS = 65536
@@ -29,7 +30,11 @@ class ParquetWriter(Writer):
 
     @classmethod
     def wrote(cls, file: Path) -> bool:
-        return super().wrote(file) and _REPORT_KEY in (pq.read_metadata(file).metadata or {})
+        if not super().wrote(file):
+            return False
+        schema = pq.read_schema(file)
+        same_columns = re.fullmatch(FLAT_HEADER, ",".join(schema.names)) is not None
+        return same_columns and _REPORT_KEY in (schema.metadata or {})
 
     def add(self, batch: Batch) -> None:
         columns = batch.columns(self.settings.classes)
@@ -39,6 +44,8 @@ class ParquetWriter(Writer):
 
     def finish(self, summary: Summary) -> None:
         self._flush()
+
+    def close(self) -> None:
         self._file.close()
 
     def _flush(self) -> None:

@@ -34,7 +34,7 @@ _CHECKS: dict[str, tuple[Severity, str, str]] = {
 
 
 class SarifWriter(WholeWriter):
-    opening = b'{"version":"2.1.0","runs":[{"tool":{"driver":{"name":"apkscan"'
+    opening = rb'\{"version":"2.1.0","runs":\[\{"tool":\{"driver":\{"name":"apkscan"'
 
     def finish(self, summary: Summary) -> None:
         rules: dict[str, dict[str, Any]] = {}

@@ -14,7 +14,7 @@ from rich.text import Text
 from apkscan.gate.result import Finding, Result, Settings, Summary
 from apkscan.reports import wording
 from apkscan.reports.writer import Batch, Writer
-from apkscan.text import printable
+from apkscan.text import for_log
 
 _STYLES = {
     "benign": "green",
@@ -48,7 +48,7 @@ class TerminalWriter(Writer):
         self._console = Console(file=self._text, highlight=False, markup=False, emoji=False)
         self._held: list[Result] = []
         self._seen = self._listed = 0
-        self._console.print(Text(self.opening.decode(), "dim"), end="\n\n")
+        self._console.print(self.opening.decode(), end="\n\n")
 
     def add(self, batch: Batch) -> None:
         self._seen += batch.tally().total()
@@ -72,25 +72,27 @@ class TerminalWriter(Writer):
         outcome = _text(wording.outcome(summary), _EXIT_STYLES[summary.exit_code])
         self._console.print(outcome + Text(f". {wording.counts(summary)}", "not bold default"))
         self._console.print(_text(applied, "dim"))
+
+    def close(self) -> None:
         self._text.detach()
 
 
 def _text(text: str, style: str = "") -> Text:
-    return Text(printable(text), style, overflow="fold")
+    return Text(for_log(text), style, overflow="fold")
 
 
 def _lines(result: Result) -> Iterator[Segment]:
     """Bare segments: layout would take seconds for ten thousand apps."""
     yield Segment(f"{result.verdict:<11}", Style.parse(_STYLES[result.verdict]))
-    yield Segment(f"{wording.score(result):<5}  {printable(result.path)}")
+    yield Segment(f"{wording.score(result):<5}  {for_log(result.path)}")
     high = [finding.id for finding in result.findings if finding.severity == "high"]
     notes = [wording.resemblance(result), high and f"high: {', '.join(high)}"]
     if note := "; ".join(str(note) for note in notes if note):
-        yield Segment(f"  {printable(note)}", Style.parse("dim"))
+        yield Segment(f"  {for_log(note)}", Style.parse("dim"))
     yield Segment.line()
     for violation in result.violations:
         if violation.accepted or not violation.id.endswith("-verdict"):
-            yield Segment(f"{'':18}{printable(wording.violation_line(violation))}\n")
+            yield Segment(f"{'':18}{for_log(wording.violation_line(violation))}\n")
 
 
 def _details(result: Result, settings: Settings) -> Iterator[RenderableType]:
@@ -101,7 +103,7 @@ def _details(result: Result, settings: Settings) -> Iterator[RenderableType]:
     headline.append(f" {result.verdict.upper()} ", f"bold reverse {_STYLES[result.verdict]}")
     if result.malware_score is not None:
         headline.append(
-            printable(f"  score {wording.score(result)}  {wording.resemblance(result)}".rstrip())
+            for_log(f"  score {wording.score(result)}  {wording.resemblance(result)}".rstrip())
         )
         limits = ", ".join(f"{name} {value:.2f}+" for name, value in settings.thresholds.items())
         headline.append(f"  ({limits})", "dim")
@@ -149,18 +151,18 @@ def _details(result: Result, settings: Settings) -> Iterator[RenderableType]:
 def _finding_row(finding: Finding) -> tuple[Text, Text]:
     body = Text(overflow="fold")
     body.append("NEW " * finding.new, "bold yellow")
-    body.append(printable(finding.title))
-    body.append(f" ({printable(wording.references(finding))})", "dim")
+    body.append(for_log(finding.title))
+    body.append(f" ({for_log(wording.references(finding))})", "dim")
     if finding.accepted:
-        body.append(f"\n{printable(wording.acceptance(finding.accepted))}", "green")
+        body.append(f"\n{for_log(wording.acceptance(finding.accepted))}", "green")
     if finding.new or finding.severity in ("high", "medium"):
         evidence = wording.short_evidence(finding)
         for line in evidence[:_MOST_EVIDENCE]:
-            body.append(f"\n{printable(line)}", "dim")
+            body.append(f"\n{for_log(line)}", "dim")
         if more := evidence[_MOST_EVIDENCE:]:
             body.append(f"\nand {len(more)} more", "dim")
     if finding.severity == "high" and not finding.accepted:
-        body.append(f"\n{printable(finding.advice)}", "italic")
+        body.append(f"\n{for_log(finding.advice)}", "italic")
     return Text(finding.severity, _STYLES[finding.severity]), body
 
 
@@ -171,5 +173,5 @@ def _section(title: str, aside: str, rows: Iterable[tuple[Text, ...]]) -> Iterat
     if table.row_count:
         for column in table.columns[:-1]:
             column.no_wrap = True
-        yield Text.assemble("\n", (title, "bold"), (printable(f"  {aside}".rstrip()), "dim"))
+        yield Text.assemble("\n", (title, "bold"), (for_log(f"  {aside}".rstrip()), "dim"))
         yield Padding(table, (0, 0, 0, 2), expand=False)

@@ -1,5 +1,6 @@
 """What every format shares: results arrive in batches, so a million need not be held."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,6 +8,8 @@ from typing import IO, Any, ClassVar, Protocol
 
 from apkscan.gate.result import Outcome, Result, Settings, Summary
 from apkscan.scoring.scorer import Verdict
+
+_OPENING_BYTES = 1 << 16
 
 
 def is_notable(result: Result) -> bool:
@@ -61,10 +64,14 @@ SCALAR_COLUMNS = (
     "type",
     "gate",
 )
+#: The flat columns' names joined by commas, for any classes. A user's added column does not fit.
+FLAT_HEADER = ",".join(
+    [*SCALAR_COLUMNS, '("?class:[^,\n]*,)+violations,reasons,findings,added,removed']
+)
 
 
 class Writer:
-    #: How a file of this format starts, so that a rerun knows its own report from a user's file.
+    #: A pattern for how a file of this format starts: a rerun replaces no other file.
     opening: ClassVar[bytes]
     #: Set on standard output when files are written too: a format may then leave the rest to them.
     brief = False
@@ -75,13 +82,16 @@ class Writer:
     @classmethod
     def wrote(cls, file: Path) -> bool:
         with file.open("rb") as content:
-            return content.read(len(cls.opening)) == cls.opening
+            return re.match(cls.opening, content.read(_OPENING_BYTES)) is not None
 
     def add(self, batch: Batch) -> None:
         raise NotImplementedError
 
     def finish(self, summary: Summary) -> None:
         """Write what comes after the last result."""
+
+    def close(self) -> None:
+        """Let go of the sink, after an error too."""
 
 
 class WholeWriter(Writer):

@@ -6,13 +6,13 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from apkscan.reading.app import Status
-from apkscan.scoring.model import Device, Model
+from apkscan.choices import Device
+from apkscan.reading.app import STATUSES
+from apkscan.scoring.model import Model
 from apkscan.scoring.spec import BENIGN, load_scoring_specs, model_folders, vocabulary_of
 
 Verdict = Literal["benign", "suspicious", "malicious", "unknown"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
-STATUSES: tuple[Status, ...] = get_args(Status)
 _BENIGN, _SUSPICIOUS, _MALICIOUS, _UNKNOWN = range(len(VERDICTS))
 _OK, _PARTIAL, _ERROR = range(len(STATUSES))
 # Starting CUDA takes a second or more, in which a CPU scores about this many rows.
