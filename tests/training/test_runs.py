@@ -86,6 +86,9 @@ def test_evaluate_takes_the_shipped_model_by_default(tmp_path):
     report = evaluate(write_apps(tmp_path / "t.parquet", apps, label=["benign", "benign"]))
     assert report.results[0].algorithm == "arae"
     assert report.results[0].metrics["malicious_fpr"] == 0
+    for rendered in (render_text(report), render_html(report)):
+        assert "2 benign, 0 malware" in rendered
+        assert "n/a" in rendered
 
 
 def test_only_a_random_split_leaks_and_it_says_how_much(plain):

@@ -31,8 +31,8 @@ def cautions(spec: ModelSpec) -> list[str]:
             found.append(f"No app will be {verdict}: too many benign validation rows score 1.")
         elif benign_rows * rate < 1:
             found.append(
-                f"{benign_rows:,} benign validation rows are too few to measure {rate:.1%} false "
-                f"positives, so the {verdict} threshold is a rough one."
+                f"The {verdict} threshold is rough: measuring {rate:.1%} false positives takes "
+                f"{1 / rate:,.0f} benign validation rows, not {benign_rows:,}."
             )
     return found
 

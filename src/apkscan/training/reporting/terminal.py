@@ -17,8 +17,9 @@ def render_text(report: Report, width: int | None = None) -> str:
     console = Console(
         width=width or _FILE_WIDTH, markup=False, emoji=False, highlight=False, color_system=None
     )
-    grids = [wording.headline_grid(report)]
-    if len(report.results) == 1:
+    if len(report.results) > 1:
+        grids = [wording.headline_grid(report)]
+    else:
         layouts = (
             wording.metrics_grid,
             wording.class_grid,

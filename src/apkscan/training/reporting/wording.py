@@ -122,5 +122,5 @@ def _figure(name: str, value: float | None) -> str:
     if value is None:
         return "n/a"
     if name.endswith("_seconds"):
-        return f"{value * 1000:.3g} ms" if value < 1 else f"{value:.1f} s"
+        return f"{value * 1000:.1f} ms" if value < 1 else f"{value:.1f} s"
     return f"{value:.4f}" if name in _NOT_SHARES else f"{value:.2%}"
