@@ -10,7 +10,7 @@ from apkscan.errors import UsageError
 from apkscan.features.vocabulary import Input
 from apkscan.scoring.model import Model
 from apkscan.training.loop import Schedule, predict_logits
-from apkscan.training.shipped import build
+from apkscan.training.shipped import build, type_figures
 from apkscan.training.shipped.published import Published
 from apkscan.training.shipped.recipes import DetectorRecipe, TypeRecipe
 from apkscan.training.shipped.type_model import OTHER, TypeModel
@@ -60,6 +60,7 @@ def built(tmp_path, monkeypatch):
         )
 
     monkeypatch.setattr(build, "export_network", recording_export)
+    monkeypatch.setattr(type_figures, "BOOTSTRAP_RESAMPLES", 20)
     torch.set_num_threads(1)
     yield run
     torch.set_num_threads(threads)

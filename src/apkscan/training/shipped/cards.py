@@ -46,7 +46,7 @@ def render_card(spec: ModelSpec) -> str:
 
 
 def _percent(fraction: float) -> str:
-    return f"{fraction:.2%}" if 0 < fraction < 0.01 else f"{fraction:.1%}"
+    return f"{fraction:.2%}" if 0 < fraction < 0.00995 else f"{fraction:.1%}"
 
 
 def _interval(share: Share) -> str:

@@ -26,6 +26,7 @@ from apkscan.training.sources.source import Source
 from apkscan.training.sources.three_classes import CLASSES, row_types
 
 TEST_SHARE = 0.3
+BOOTSTRAP_RESAMPLES = 1000
 _FAMILIES = 8
 _FAMILIES_LEFT_OUT = 3
 
@@ -76,7 +77,7 @@ def _three_classes(
     interval = bootstrap(
         (labels, probabilities.argmax(axis=1)),
         lambda truth, predicted: f1_score(truth, predicted, average="macro"),
-        n_resamples=1000,
+        n_resamples=BOOTSTRAP_RESAMPLES,
         paired=True,
         method="percentile",
         random_state=seed,
