@@ -161,7 +161,7 @@ def paper_3() -> Iterator[Table]:
     ]
     yield "Paper 3: three classes, 10 folds", header, rows
 
-    # The paper's sizes take a hundred times as long, so they get the first fold only.
+    # The paper's sizes and batches of 16 are slow, so they get the first fold only.
     first = {name: Job("three-classes", name, replace(random, paper=True)) for name in PAPER_3}
     rows = [
         [name, *(Cell(figure, [job]) for figure in ("accuracy", "macro_f1"))]
