@@ -2,7 +2,6 @@ from itertools import compress
 
 import numpy as np
 import pytest
-from shipped.published_files import write_apigraph, write_lamda, write_md46k
 
 from apkscan.errors import UsageError
 from apkscan.features.vocabulary import Input, features_of, is_feature
@@ -11,6 +10,7 @@ from apkscan.training.sources.apigraph import load_apigraph
 from apkscan.training.sources.lamda import load_lamda
 from apkscan.training.sources.md46k import load_md46k
 from apkscan.training.sources.source import read_facts, spellings
+from shipped.published_files import write_apigraph, write_lamda, write_md46k
 
 SEND_SMS = "permission:android.permission.SEND_SMS"
 BOOT = "intent:android.intent.action.BOOT_COMPLETED"
