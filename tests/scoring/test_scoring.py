@@ -46,22 +46,33 @@ def test_fixture_verdicts():
     assert sum(trojan.classes.values()) == pytest.approx(1, abs=1e-4)
 
 
-def test_removing_the_top_reasons_lowers_the_score_by_their_weight(write):
+def test_removing_the_top_reasons_lowers_the_score(write):
     whole = result_of(write(build_apk(**TROJAN_FEATURES)))
-    top = [reason for reason in whole.reasons if reason.weight > 0][:3]
+    top = [reason.feature.partition(":")[2] for reason in whole.reasons if reason.weight > 0]
 
-    def score_without(reasons):
-        gone = {reason.feature.partition(":")[2] for reason in reasons}
-        left = {kind: set(names) - gone for kind, names in TROJAN_FEATURES.items()}
+    def score_without(gone):
+        left = {kind: set(names) - set(gone) for kind, names in TROJAN_FEATURES.items()}
         return result_of(write(build_apk(**left))).malware_score
 
-    def log_odds(score):
-        return np.log(score / (1 - score))
+    assert len(top) == 5
+    assert (
+        score_without(top) < score_without(top[:3]) < score_without(top[:1]) < whole.malware_score
+    )
 
-    assert len(top) == 3
-    assert score_without(top) < score_without(top[:1]) < whole.malware_score
-    drop = log_odds(whole.malware_score) - log_odds(score_without(top[:1]))
-    assert drop == pytest.approx(top[0].weight, abs=0.02)
+
+def test_weights_add_up_to_the_distance_from_an_empty_app_in_any_batch(write):
+    permissions = [f"android.permission.{name}" for name in ("SEND_SMS", "READ_PHONE_STATE")]
+    paths = [write(build_apk(), "a.apk"), write(build_apk(permissions=permissions), "b.apk")]
+    empty, app, _ = apkscan.classify([*paths, write(build_apk(**TROJAN_FEATURES), "c.apk")]).results
+    odds = [np.log(r.malware_score / (1 - r.malware_score)) for r in (empty, app)]
+    assert empty.reasons == ()
+    assert sum(reason.weight for reason in app.reasons) == pytest.approx(
+        odds[1] - odds[0], abs=0.02
+    )
+    alone = result_of(paths[1]).reasons
+    assert {r.feature: r.weight for r in alone} == pytest.approx(
+        {r.feature: r.weight for r in app.reasons}, abs=0.002
+    )
 
 
 def test_partial_app_is_unknown_unless_flagged(write):
@@ -98,6 +109,21 @@ def test_own_model_gives_score_classes_and_type(least, named, tmp_path):
     assert result.verdict == "suspicious"
     assert result.type in named
     assert result.malware_score == pytest.approx(1 - result.classes["benign"], abs=1e-5)
+
+
+def test_class_may_share_a_verdicts_name(tmp_path):
+    names = {"classes": ["benign", "malicious", "suspicious"]}
+    limits = {"suspicious": 1e-9, "malicious": 2}
+    result = result_of(
+        FIXTURES / "notes.apk",
+        model=edited_model(tmp_path, SHIPPED_TYPE, thresholds=limits, **names),
+    )
+    swapped = {"classes": ["benign", "suspicious", "malicious"]}
+    other = result_of(
+        FIXTURES / "notes.apk",
+        model=edited_model(tmp_path / "b", SHIPPED_TYPE, thresholds=limits, **swapped),
+    )
+    assert {result.type, other.type} == {"malicious", "suspicious"}
 
 
 @pytest.mark.parametrize(

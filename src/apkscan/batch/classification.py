@@ -30,8 +30,8 @@ from apkscan.scoring.spec import load_scoring_specs, vocabulary_of
 from apkscan.text import shown_path
 from apkscan.version import __version__
 
-# Scoring an app again without each of its features takes about this many rows.
-_ROWS_FOR_REASONS = 40
+# The models score about this many rows to give one app its reasons.
+_ROWS_FOR_REASONS = 200
 
 
 def classify(

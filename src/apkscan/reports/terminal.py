@@ -70,7 +70,7 @@ class TerminalWriter(Writer):
             self._console.print("... see the written report for the rest\n" if cut else "")
         applied = "; ".join(f"{label}: {value}" for label, value in wording.applied(self.settings))
         outcome = _text(wording.outcome(summary), _EXIT_STYLES[summary.exit_code])
-        self._console.print(outcome + Text(f". {wording.counts(summary)}", "not bold default"))
+        self._console.print(Text.assemble(outcome, f"  {wording.counts(summary)}"), soft_wrap=True)
         self._console.print(_text(applied, "dim"))
 
     def close(self) -> None:

@@ -1,8 +1,14 @@
-"""Which features moved a score: the model scores the app again without each of them."""
+"""Which features moved a score, by sampled Shapley values.
+
+The model scores the app as its features are added one by one, in a few fixed orders. Leaving out
+one at a time would be cheaper, but gives nothing to two that stand in for each other, such as
+SEND_SMS and `sendTextMessage`.
+"""
 
 import re
 import tomllib
 from functools import cache
+from hashlib import blake2b
 from itertools import pairwise
 from pathlib import Path
 
@@ -17,7 +23,8 @@ _MOST_UP, _MOST_DOWN = 5, 3
 _LEAST_WEIGHT = 0.01
 # float32 can't tell a score closer to 0 or 1 than this.
 _CERTAIN = 1e-7
-_CELLS_IN_A_RUN = 1 << 24
+_ORDER_PAIRS = 3
+_CELLS_IN_A_RUN = 1 << 21
 
 
 class Reason(Struct, frozen=True):
@@ -35,22 +42,7 @@ def explain(scorer: Scorer, presence: NDArray[np.uint8]) -> list[tuple[Reason, .
     _, firsts = np.unique(apps * len(group_of) + group_of[columns], return_index=True)
     apps, columns = apps[firsts], columns[firsts]
 
-    # Each app whole, then once without each of its features, in as few runs as memory allows.
-    rows = np.concatenate([np.arange(len(presence)), apps])
-    dropped = np.concatenate([np.full(len(presence), -2), group_of[columns]])
-    step = max(1, _CELLS_IN_A_RUN // len(group_of))
-    by_row = np.ascontiguousarray(presence)
-    scores = np.concatenate(
-        [
-            scorer.malware_scores(
-                by_row[rows[at : at + step]] & (group_of != dropped[at : at + step, None])
-            )
-            for at in range(0, len(rows), step)
-        ]
-    )
-    bounded = scores.astype(np.float64).clip(_CERTAIN, 1 - _CERTAIN)
-    odds = np.log(bounded / (1 - bounded))
-    weights = odds[apps] - odds[len(presence) :]
+    weights = _shapley(scorer, np.ascontiguousarray(presence), apps, columns, group_of)
 
     reasons = []
     features, bounds = scorer.vocabulary.features, np.searchsorted(apps, range(len(presence) + 1))
@@ -65,8 +57,43 @@ def explain(scorer: Scorer, presence: NDArray[np.uint8]) -> list[tuple[Reason, .
     return reasons
 
 
+def _shapley(
+    scorer: Scorer,
+    presence: NDArray[np.uint8],
+    apps: NDArray[np.intp],
+    columns: NDArray[np.intp],
+    group_of: NDArray[np.intp],
+) -> NDArray[np.float64]:
+    """For each pair of an app and a column, the mean step in log-odds as that column is added."""
+    # Each order comes with its reverse, which cancels most of the sampling error.
+    ranks = np.array([_hashes(scorer.vocabulary.features, salt) for salt in range(_ORDER_PAIRS)])
+    ranks = np.concatenate([ranks, -ranks])[:, group_of]
+    added = np.concatenate([np.lexsort((rank[columns], apps)) for rank in ranks])
+    order = np.repeat(np.arange(len(ranks)), len(apps))
+    row_apps, reached = apps[added], ranks[order, columns[added]]
+
+    # An app with no feature, then a row for each step, in as few runs as memory allows.
+    scores = [scorer.malware_scores(np.zeros_like(presence[:1]))]
+    step = max(1, _CELLS_IN_A_RUN // presence.shape[1])
+    for rows in (slice(at, at + step) for at in range(0, len(added), step)):
+        so_far = ranks[order[rows]] <= reached[rows, None]
+        scores.append(scorer.malware_scores(presence[row_apps[rows]] & so_far))
+    bounded = np.concatenate(scores).astype(np.float64).clip(_CERTAIN, 1 - _CERTAIN)
+    odds = np.log(bounded / (1 - bounded))
+    is_first = np.diff(order * len(presence) + row_apps, prepend=-1) != 0
+    steps = odds[1:] - np.where(is_first, odds[0], odds[:-1])
+    return np.asarray(np.bincount(added, steps, len(apps)) / len(ranks), np.float64)
+
+
+@cache
+def _hashes(features: tuple[str, ...], salt: int) -> NDArray[np.int32]:
+    """An order that depends on the names alone, so an app's reasons are the same in any batch."""
+    digests = (blake2b(f"{salt}{feature}".encode(), digest_size=4).digest() for feature in features)
+    return np.frombuffer(b"".join(digests), "<i4") // 2
+
+
 def _groups(scorer: Scorer) -> NDArray[np.intp]:
-    """Features that feed one input go together, since without one the others keep it on.
+    """Features that feed one input go together, since any one of them turns it on.
 
     A feature that only the type model reads has the group -1.
     """

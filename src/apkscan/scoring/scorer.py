@@ -44,7 +44,9 @@ class Scorer:
         self.classes = specs[-1].classes
         self.thresholds = {name: specs[0].thresholds[name] for name in ("suspicious", "malicious")}
         self.types = (None, "other", *self.classes)
-        self._type_thresholds = np.array([specs[-1].thresholds.get(c, 0) for c in self.classes])
+        # A class may itself be called `malicious`; the verdict's threshold is not its type's.
+        least = {k: v for k, v in specs[-1].thresholds.items() if k not in self.thresholds}
+        self._type_thresholds = np.array([least.get(name, 0) for name in self.classes])
 
     def score(self, presence: NDArray[np.uint8], statuses: NDArray[np.intp]) -> Scores:
         """`statuses` indexes `STATUSES`. What was not wholly read is never benign."""
