@@ -1,7 +1,8 @@
 """Times extraction against its peers: python scripts/bench/peers.py [--quick] [APK...]
 
-Each contender gets a fresh process on one core, and a warm-up on one fixture, which takes its
-imports off the clock. Rounds alternate, and each contender's best counts. Needs Linux and
+Each contender gets a fresh process on one core. Start-up is taken off: a first call on one fixture
+does the imports, and the time of a second, which for apkscan starts a worker and writes a table, is
+subtracted. Rounds alternate, and each contender's best counts. Needs Linux and
 `pip install "dexllm==0.27.*"`. --quick leaves out AnalyzeAPK, which takes minutes.
 """
 
@@ -68,12 +69,13 @@ CONTENDERS = {
 
 def measure(name, paths):
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    CONTENDERS[name]([WARM_UP])
-    start = time.perf_counter()
-    CONTENDERS[name](paths)
-    seconds = time.perf_counter() - start
+    seconds = []
+    for files in ([WARM_UP], [WARM_UP], paths):
+        start = time.perf_counter()
+        CONTENDERS[name](files)
+        seconds.append(time.perf_counter() - start)
     usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    print(json.dumps([seconds, max(usage.ru_maxrss for usage in usages) / 1000]))
+    print(json.dumps([*seconds[1:], max(usage.ru_maxrss for usage in usages) / 1000]))
 
 
 def main(arguments):
@@ -84,10 +86,15 @@ def main(arguments):
         command = [sys.executable, __file__, "--measure", name, *paths]
         runs[name].append(json.loads(subprocess.check_output(command)))
     print(f"{len(paths)} APKs, {sum(map(os.path.getsize, paths)) / 1e6:.0f} MB, one core")
-    print(f"{'':12}{'seconds':>10}{'x apkscan':>11}{'peak MB':>9}")
+    print(f"{'':12}{'start-up':>10}{'seconds':>10}{'x apkscan':>11}{'peak MB':>9}")
+    ours = None
     for name, results in runs.items():
-        seconds, peak = min(results)[0], max(megabytes for _, megabytes in results)
-        print(f"{name:12}{seconds:10.3f}{seconds / min(runs['apkscan'])[0]:11.2f}{peak:9.0f}")
+        start_ups, totals, peaks = zip(*results, strict=True)
+        seconds = min(totals) - min(start_ups)
+        ours = ours or seconds
+        print(
+            f"{name:12}{min(start_ups):10.3f}{seconds:10.3f}{seconds / ours:11.2f}{max(peaks):9.0f}"
+        )
 
 
 if __name__ == "__main__":

@@ -7,16 +7,15 @@ SEND_SMS and `sendTextMessage`.
 
 import re
 import tomllib
+from collections import defaultdict
 from functools import cache
-from hashlib import blake2b
-from itertools import pairwise
 from pathlib import Path
+from random import Random
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from apkscan.features.vocabulary import features_of
 from apkscan.scoring.scorer import Scorer
 
 _MOST_UP, _MOST_DOWN = 5, 3
@@ -37,75 +36,54 @@ class Reason(Struct, frozen=True):
 
 def explain(scorer: Scorer, presence: NDArray[np.uint8]) -> list[tuple[Reason, ...]]:
     """Each app's strongest reasons, from the most incriminating to the most reassuring."""
-    group_of = _groups(scorer)
-    apps, columns = np.nonzero(presence & (group_of >= 0))
-    _, firsts = np.unique(apps * len(group_of) + group_of[columns], return_index=True)
-    apps, columns = apps[firsts], columns[firsts]
+    inputs, column_of = scorer.models[0].spec.vocabulary, scorer.vocabulary.column
+    values = np.ascontiguousarray(scorer.vocabulary.derive(presence, inputs))
+    apps, columns = np.nonzero(values)
+    by_feature = [defaultdict[str, float](float) for _ in presence]
+    weights = _shapley(scorer, values, apps, columns)
+    for app, column, weight in zip(apps.tolist(), columns.tolist(), weights.tolist(), strict=True):
+        # An input's weight goes to the feature that turned it on.
+        sources = inputs[column].sources
+        by_feature[app][next(f for f in sources if presence[app, column_of[f]])] += weight
+    return list(map(_strongest, by_feature))
 
-    weights = _shapley(scorer, np.ascontiguousarray(presence), apps, columns, group_of)
 
-    reasons = []
-    features, bounds = scorer.vocabulary.features, np.searchsorted(apps, range(len(presence) + 1))
-    for start, end in pairwise(bounds):
-        pairs = zip(weights[start:end].tolist(), columns[start:end].tolist(), strict=True)
-        ranked = sorted(pairs, reverse=True)
-        up = [pair for pair in ranked[:_MOST_UP] if pair[0] >= _LEAST_WEIGHT]
-        down = [pair for pair in ranked[-_MOST_DOWN:] if pair[0] <= -_LEAST_WEIGHT]
-        reasons.append(
-            tuple(Reason(features[c], round(w, 3), describe(features[c])) for w, c in up + down)
-        )
-    return reasons
+def _strongest(weights: dict[str, float]) -> tuple[Reason, ...]:
+    ranked = sorted(weights, key=weights.__getitem__, reverse=True)
+    up = [feature for feature in ranked[:_MOST_UP] if weights[feature] >= _LEAST_WEIGHT]
+    down = [feature for feature in ranked[-_MOST_DOWN:] if weights[feature] <= -_LEAST_WEIGHT]
+    return tuple(Reason(f, round(weights[f], 3), describe(f)) for f in up + down)
 
 
 def _shapley(
-    scorer: Scorer,
-    presence: NDArray[np.uint8],
-    apps: NDArray[np.intp],
-    columns: NDArray[np.intp],
-    group_of: NDArray[np.intp],
+    scorer: Scorer, values: NDArray[np.uint8], apps: NDArray[np.intp], columns: NDArray[np.intp]
 ) -> NDArray[np.float64]:
-    """For each pair of an app and a column, the mean step in log-odds as that column is added."""
-    # Each order comes with its reverse, which cancels most of the sampling error.
-    ranks = np.array([_hashes(scorer.vocabulary.features, salt) for salt in range(_ORDER_PAIRS)])
-    ranks = np.concatenate([ranks, -ranks])[:, group_of]
+    """For each pair of an app and an input, the mean step in log-odds as that input is added."""
+    ranks = _orders(values.shape[1])
     added = np.concatenate([np.lexsort((rank[columns], apps)) for rank in ranks])
     order = np.repeat(np.arange(len(ranks)), len(apps))
     row_apps, reached = apps[added], ranks[order, columns[added]]
 
     # An app with no feature, then a row for each step, in as few runs as memory allows.
-    scores = [scorer.malware_scores(np.zeros_like(presence[:1]))]
-    step = max(1, _CELLS_IN_A_RUN // presence.shape[1])
+    scores = [scorer.malware_scores(np.zeros_like(values[:1]))]
+    step = max(1, _CELLS_IN_A_RUN // values.shape[1])
     for rows in (slice(at, at + step) for at in range(0, len(added), step)):
         so_far = ranks[order[rows]] <= reached[rows, None]
-        scores.append(scorer.malware_scores(presence[row_apps[rows]] & so_far))
+        scores.append(scorer.malware_scores(values[row_apps[rows]] & so_far))
     bounded = np.concatenate(scores).astype(np.float64).clip(_CERTAIN, 1 - _CERTAIN)
     odds = np.log(bounded / (1 - bounded))
-    is_first = np.diff(order * len(presence) + row_apps, prepend=-1) != 0
+    is_first = np.diff(order * len(values) + row_apps, prepend=-1) != 0
     steps = odds[1:] - np.where(is_first, odds[0], odds[:-1])
     return np.asarray(np.bincount(added, steps, len(apps)) / len(ranks), np.float64)
 
 
 @cache
-def _hashes(features: tuple[str, ...], salt: int) -> NDArray[np.int32]:
-    """An order that depends on the names alone, so an app's reasons are the same in any batch."""
-    digests = (blake2b(f"{salt}{feature}".encode(), digest_size=4).digest() for feature in features)
-    return np.frombuffer(b"".join(digests), "<i4") // 2
-
-
-def _groups(scorer: Scorer) -> NDArray[np.intp]:
-    """Features that feed one input go together, since any one of them turns it on.
-
-    A feature that only the type model reads has the group -1.
-    """
-    column = scorer.vocabulary.column
-    group_of = np.full(len(column), -1)
-    inputs = scorer.models[0].spec.vocabulary
-    for feature in features_of(inputs):
-        group_of[column[feature]] = column[feature]
-    for item in inputs:
-        if len(item.sources) > 1:
-            group_of[[column[feature] for feature in item.sources]] = column[item.sources[0]]
-    return group_of
+def _orders(inputs: int) -> NDArray[np.int32]:
+    """Each input's rank in each order. They are fixed, so reasons are the same in any batch."""
+    chance = Random(0)
+    ranks = np.array([[chance.random() for _ in range(inputs)] for _ in range(_ORDER_PAIRS)])
+    # Each order comes with its reverse, which cancels most of the sampling error.
+    return np.concatenate([ranks, -ranks]).argsort().argsort().astype(np.int32)
 
 
 @cache

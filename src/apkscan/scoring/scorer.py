@@ -50,7 +50,10 @@ class Scorer:
 
     def score(self, presence: NDArray[np.uint8], statuses: NDArray[np.intp]) -> Scores:
         """`statuses` indexes `STATUSES`. What was not wholly read is never benign."""
-        outputs = [self._run(model, presence) for model in self.models]
+        outputs = [
+            model.probabilities(self.vocabulary.derive(presence, model.spec.vocabulary))
+            for model in self.models
+        ]
         for output in outputs:
             output[statuses == _ERROR] = np.nan
         malware, classes = self._malware(outputs[0]), outputs[-1]
@@ -67,15 +70,13 @@ class Scorer:
             types[flagged] = np.where(resembles, 2 + likeliest, self.types.index("other"))
         return Scores(_rounded(malware), verdicts, types, _rounded(classes))
 
-    def malware_scores(self, presence: NDArray[np.uint8]) -> NDArray[np.float32]:
-        return self._malware(self._run(self.models[0], presence))
+    def malware_scores(self, inputs: NDArray[np.uint8]) -> NDArray[np.float32]:
+        """For rows of the first model's own inputs."""
+        return self._malware(self.models[0].probabilities(inputs))
 
     def _malware(self, probabilities: NDArray[np.float32]) -> NDArray[np.float32]:
         benign = probabilities[:, self.models[0].spec.classes.index(BENIGN)]
         return np.subtract(1, benign, dtype=np.float32)
-
-    def _run(self, model: Model, presence: NDArray[np.uint8]) -> NDArray[np.float32]:
-        return model.probabilities(self.vocabulary.derive(presence, model.spec.vocabulary))
 
 
 def _rounded(values: NDArray[np.float32]) -> NDArray[np.float64]:
