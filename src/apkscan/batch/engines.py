@@ -1,7 +1,6 @@
 """Where tasks run: supervised local processes, or Ray."""
 
 import gc
-import multiprocessing
 import os
 import signal
 import sys
@@ -9,7 +8,6 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager
-from multiprocessing.connection import wait
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +46,8 @@ def start_engine(
 
 @contextmanager
 def local_engine(jobs: int, timeout: float) -> Iterator[Engine]:
+    import multiprocessing
+
     import pebble
 
     def outcome(future: Future[bytes]) -> bytes:
@@ -71,6 +71,8 @@ def local_engine(jobs: int, timeout: float) -> Iterator[Engine]:
 
 
 def _prepare_worker() -> None:
+    from multiprocessing import connection, parent_process
+
     # Ctrl-C is the parent's to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -80,12 +82,12 @@ def _prepare_worker() -> None:
     # where numpy asks Linux for huge pages. DEX files are then inflated into that space.
     for _ in range(2):
         np.empty(31 << 20, np.uint8)
-    parent = multiprocessing.parent_process()
+    parent = parent_process()
     assert parent is not None
 
     def watch() -> None:
         """End with the parent, even one that gets SIGKILL."""
-        wait([parent.sentinel])
+        connection.wait([parent.sentinel])
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

@@ -42,7 +42,10 @@ def _options(
 
 def _prepare_process() -> None:
     # Start-up makes many objects that all stay, so collecting among them is wasted time.
-    gc.set_threshold(200_000)
+    gc.set_threshold(500_000)
+    if sys.argv[1:2] in (["classify"], ["extract"]):
+        # They multiply no matrices in numpy, and its threads take time to start.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Schedulers and CI runners stop a job this way; it ends as tidily as on Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 

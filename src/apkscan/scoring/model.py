@@ -25,9 +25,11 @@ _LOG_FATAL_ONLY = 4
 class Model:
     """A graph with its spec. `auto` takes CUDA where it works; `cuda` insists on it."""
 
-    def __init__(self, folder: Path, device: Device = "cpu", threads: int = 1) -> None:
+    def __init__(
+        self, folder: Path, device: Device = "cpu", threads: int = 1, tuned: bool = True
+    ) -> None:
         self.spec = load_spec(folder)
-        self.session = _open_session(folder / "model.onnx", device)
+        self.session = _open_session(folder / "model.onnx", device, tuned)
         self._threads = threads
         shapes = {
             port.name: port.shape[1:]
@@ -54,11 +56,13 @@ class Model:
         return result
 
 
-def _open_session(graph: Path, device: Device) -> ort.InferenceSession:
+def _open_session(graph: Path, device: Device, tuned: bool) -> ort.InferenceSession:
     ort.set_default_logger_severity(_LOG_FATAL_ONLY)
     ort.disable_telemetry_events()
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
+    if not tuned:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     providers: list[Any] = [_CPU]
     # onnxruntime prints what it fails to load to stdout, and its errors have no common base.
     with redirect_stdout(StringIO()), blaming(graph, Exception):

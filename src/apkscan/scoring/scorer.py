@@ -17,6 +17,8 @@ _BENIGN, _SUSPICIOUS, _MALICIOUS, _UNKNOWN = range(len(VERDICTS))
 _OK, _PARTIAL, _ERROR = range(len(STATUSES))
 # Starting CUDA takes a second or more, in which a CPU scores about this many rows.
 _ROWS_FOR_CUDA = 100_000
+# Likewise for onnxruntime's rewriting of the graphs, which takes most of their loading time.
+_ROWS_FOR_TUNING = 1000
 
 
 class Scores(NamedTuple):
@@ -39,7 +41,10 @@ class Scorer:
         specs = load_scoring_specs(model)
         if device == "auto" and rows < _ROWS_FOR_CUDA:
             device = "cpu"
-        self.models = [Model(folder, device, threads) for folder in model_folders(model)]
+        self.models = [
+            Model(folder, device, threads, rows >= _ROWS_FOR_TUNING)
+            for folder in model_folders(model)
+        ]
         self.vocabulary = vocabulary_of(specs)
         self.classes = specs[-1].classes
         self.thresholds = {name: specs[0].thresholds[name] for name in ("suspicious", "malicious")}
