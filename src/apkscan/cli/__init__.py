@@ -46,6 +46,8 @@ def _prepare_process() -> None:
     if sys.argv[1:2] in (["classify"], ["extract"]):
         # They multiply no matrices in numpy, and its threads take time to start.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        # Arrow's own allocator keeps some 60 MB more of what was freed, and is no faster here.
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Schedulers and CI runners stop a job this way; it ends as tidily as on Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 

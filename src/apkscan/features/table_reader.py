@@ -1,6 +1,6 @@
 """Reads a feature table, ours or anyone's, in batches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,8 @@ from apkscan.errors import UsageError, blaming
 from apkscan.features.table_format import FORMAT_KEY, FORMAT_VERSION, table_files
 from apkscan.features.vocabulary import LIST_COLUMNS, Vocabulary
 
+#: Rows of a table, with their presence matrix.
+Vectors = tuple[pa.RecordBatch, NDArray[np.uint8]]
 _READ_BUFFER = 1 << 16
 
 
@@ -76,3 +78,22 @@ def presence_from_columns(batch: pa.RecordBatch, vocabulary: Vocabulary) -> NDAr
         # The buffer itself: `to_numpy` would turn a column with nulls into floats.
         values[:] = np.frombuffer(column.buffers()[1], np.uint8, len(batch), column.offset)
     return matrix
+
+
+def regrouped(
+    pieces: Iterable[Vectors], share: Callable[[pa.RecordBatch], float]
+) -> Iterator[Vectors]:
+    """Join pieces until their shares of a group add up to 1."""
+    pieces = iter(pieces)
+    while True:
+        batches, matrices, filled = [], [], 0.0
+        for batch, presence in pieces:
+            batches.append(batch)
+            matrices.append(presence.T)
+            if (filled := filled + share(batch)) >= 1:
+                break
+        if not batches:
+            return
+        # The pieces go before the group is used, which halves the memory.
+        batches = [pa.concat_batches(batches)]
+        yield batches.pop(), np.ascontiguousarray(np.concatenate(matrices, axis=1)).T

@@ -8,15 +8,16 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from apkscan.errors import UsageError, blaming
 from apkscan.features.table_format import FORMAT_KEY
 from apkscan.features.table_reader import (
+    Vectors,
     coded_batches,
     open_part,
     presence_from_columns,
     presence_from_lists,
+    regrouped,
     table_batches,
 )
 from apkscan.features.table_writer import FACTS
@@ -48,7 +49,7 @@ class TableRows:
                 raise UsageError(f"{file}: `{name}` holds {types[name]}, not lists of strings")
         self._has_vector = all(types.get(name) == pa.uint8() for name in vocabulary.features)
 
-    def vectors(self) -> Iterator[tuple[pa.RecordBatch, NDArray[np.uint8]]]:
+    def vectors(self) -> Iterator[Vectors]:
         """Batches that hold the `IDENTITY` columns, each with its presence matrix."""
         if self._as_extracted and self._has_vector:
             features = self._vocabulary.features
@@ -56,8 +57,12 @@ class TableRows:
             for batch in self._uniform(batches, features[:1]):
                 yield batch, presence_from_columns(batch, self._vocabulary)
         else:
-            for batch in self._with_lists(_LIST_ROWS):
-                yield batch, presence_from_lists(batch, self._vocabulary)
+            # Lists are read a few rows at a time, and scored many at a time.
+            pieces = (
+                (batch.select(IDENTITY), presence_from_lists(batch, self._vocabulary))
+                for batch in self._with_lists(_LIST_ROWS)
+            )
+            yield from regrouped(pieces, lambda batch: len(batch) / _VECTOR_ROWS)
 
     def apps(self) -> Iterator[list[App]]:
         for batch in self._with_lists(_APP_ROWS):

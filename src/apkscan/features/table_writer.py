@@ -1,6 +1,6 @@
 """Writes apps as rows of a feature table."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import IO
 
 import numpy as np
@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from apkscan.features.table_format import FORMAT_KEY, FORMAT_VERSION
-from apkscan.features.table_reader import presence_from_lists
+from apkscan.features.table_reader import presence_from_lists, regrouped
 from apkscan.features.vocabulary import LIST_COLUMNS, Vocabulary
 from apkscan.reading.app import App
 
@@ -33,7 +33,7 @@ FACTS = pa.schema(
     }
 )
 # A row group is held in memory whole, but each costs its readers time for every column.
-_GROUP_NAMES = 8_000_000
+_GROUP_NAMES = 6_000_000
 _GROUP_ROWS = 16384
 _LARGEST_DICTIONARY = 64 << 20
 
@@ -59,8 +59,8 @@ def write_table(sink: IO[bytes], batches: Iterable[pa.RecordBatch], vocabulary: 
         store_schema=False,
     ) as writer:
         writer.add_key_value_metadata({FORMAT_KEY: str(FORMAT_VERSION)})
-        for facts in _row_groups(batches):
-            presence = presence_from_lists(facts, vocabulary)
+        pieces = ((batch, presence_from_lists(batch, vocabulary)) for batch in batches)
+        for facts, presence in regrouped(pieces, _share_of_group):
             read = facts["apis"].is_valid().to_numpy(zero_copy_only=False)
             validity = None if read.all() else pa.py_buffer(np.packbits(read, bitorder="little"))
             vector = [
@@ -68,19 +68,13 @@ def write_table(sink: IO[bytes], batches: Iterable[pa.RecordBatch], vocabulary: 
                 for column in presence.T
             ]
             writer.write_batch(pa.RecordBatch.from_arrays([*facts.columns, *vector], schema=schema))
+            # Else it is held while the next group is gathered.
+            del facts
 
 
 def _leaf(field: pa.Field) -> str:
     return f"{field.name}.list.element" if pa.types.is_list(field.type) else str(field.name)
 
 
-def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    held, names, rows = [], 0, 0
-    for batch in batches:
-        held.append(batch)
-        names, rows = names + len(batch["apis"].values), rows + len(batch)
-        if names >= _GROUP_NAMES or rows >= _GROUP_ROWS:
-            held, group, names, rows = [], pa.concat_batches(held), 0, 0
-            yield group
-    if held:
-        yield pa.concat_batches(held)
+def _share_of_group(batch: pa.RecordBatch) -> float:
+    return max(len(batch["apis"].values) / _GROUP_NAMES, len(batch) / _GROUP_ROWS)
