@@ -4,6 +4,7 @@ Sections: cold, files, cores, many, table, reports, kills. The inputs, about 8 G
 real APKs and the test factories, and kept in .cache/widths.
 """
 
+import multiprocessing
 import os
 import random
 import shutil
@@ -175,4 +176,9 @@ if __name__ == "__main__":
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     sections = {f.__name__: f for f in (cold, files, cores, many, table, reports, kills)}
     for section in sys.argv[1:] or sections:
-        sections[section]()
+        # A child's peak memory starts at its parent's, so no section may grow the next one's.
+        child = multiprocessing.get_context("fork").Process(target=sections[section])
+        child.start()
+        child.join()
+        if child.exitcode:
+            sys.exit(child.exitcode)

@@ -15,6 +15,7 @@ import numpy as np
 from apkscan.choices import EngineName
 from apkscan.errors import needing_extra
 
+_YOUNG_OBJECTS = 5000
 Task = Callable[[], bytes]
 
 
@@ -78,6 +79,8 @@ def _prepare_worker() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     # A collection would write to every inherited object, and so copy the parent's memory.
     gc.freeze()
+    # The command puts collections off for its start-up; a worker lives too long for that.
+    gc.set_threshold(_YOUNG_OBJECTS)
     # Saves most page faults. Having freed a block this large, glibc keeps the next on its heap,
     # where numpy asks Linux for huge pages. DEX files are then inflated into that space.
     for _ in range(2):
