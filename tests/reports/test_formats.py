@@ -125,7 +125,14 @@ def test_sarif_meets_githubs_and_gitlabs_rules(run):
         assert place["region"]["startLine"] == 1
         assert not re.search(r"(?<!\\)\[|(?<!\{)\{0", result["message"]["text"])
         places.append((result["ruleId"], place["artifactLocation"]["uri"]))
-    assert len(set(places)) == len(places) >= 4
+    assert len(set(places)) == len(places)
+    # Whether the next build is flagged is the model's affair.
+    assert [rule for rule, _ in places if not rule.endswith("-verdict")] == [
+        "accessibility-service",
+        "not-fully-read",
+        "sends-sms",
+        "loads-code",
+    ]
     assert [r["ruleId"] for r in sarif["results"] if "suppressions" in r] == ["loads-code"]
 
 
