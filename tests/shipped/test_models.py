@@ -6,12 +6,11 @@ import msgspec
 import numpy as np
 import pytest
 
-from apkscan.scoring.model import Model
+from apkscan.scoring.model import Model, malware_scores
 from apkscan.scoring.spec import SHIPPED, SHIPPED_MALWARE, SHIPPED_TYPE, load_spec
 from apkscan.training.shipped.cards import render_card
 from apkscan.training.shipped.libraries import library_features, with_features
 from apkscan.training.shipped.recipes import DetectorRecipe, TypeRecipe
-from apkscan.training.thresholds import malware_scores
 
 
 def app(permissions="", actions="", apis=""):

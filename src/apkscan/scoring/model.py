@@ -56,6 +56,11 @@ class Model:
         return result
 
 
+def malware_scores(probabilities: NDArray[np.float32], benign: int = 0) -> NDArray[np.float32]:
+    """1 - P(benign). Training sets its thresholds on this, so verdicts must round the same way."""
+    return np.float32(1) - probabilities[:, benign]
+
+
 def _open_session(graph: Path, device: Device, tuned: bool) -> ort.InferenceSession:
     ort.set_default_logger_severity(_LOG_FATAL_ONLY)
     ort.disable_telemetry_events()

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from apkscan.choices import Device
 from apkscan.reading.app import STATUSES
-from apkscan.scoring.model import Model
+from apkscan.scoring.model import Model, malware_scores
 from apkscan.scoring.spec import BENIGN, load_scoring_specs, model_folders, vocabulary_of
 
 Verdict = Literal["benign", "suspicious", "malicious", "unknown"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 _BENIGN, _SUSPICIOUS, _MALICIOUS, _UNKNOWN = range(len(VERDICTS))
-_OK, _PARTIAL, _ERROR = range(len(STATUSES))
+_OK, _ERROR = STATUSES.index("ok"), STATUSES.index("error")
 # Starting CUDA takes a second or more, in which a CPU scores about this many rows.
 _ROWS_FOR_CUDA = 100_000
 # Likewise for onnxruntime's rewriting of the graphs, which takes most of their loading time.
@@ -80,8 +80,7 @@ class Scorer:
         return self._malware(self.models[0].probabilities(inputs))
 
     def _malware(self, probabilities: NDArray[np.float32]) -> NDArray[np.float32]:
-        benign = probabilities[:, self.models[0].spec.classes.index(BENIGN)]
-        return np.subtract(1, benign, dtype=np.float32)
+        return malware_scores(probabilities, self.models[0].spec.classes.index(BENIGN))
 
 
 def _rounded(values: NDArray[np.float32]) -> NDArray[np.float64]:

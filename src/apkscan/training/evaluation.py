@@ -8,7 +8,7 @@ import numpy as np
 from apkscan.batch.discovery import Paths, StrPath
 from apkscan.errors import UsageError
 from apkscan.features.vocabulary import Vocabulary, features_of
-from apkscan.scoring.model import Model
+from apkscan.scoring.model import Model, malware_scores
 from apkscan.scoring.spec import BENIGN, SHIPPED_MALWARE, ModelSpec
 from apkscan.training.data.classes import MALWARE, in_order
 from apkscan.training.data.dataset import Dataset
@@ -16,7 +16,6 @@ from apkscan.training.data.loading import load_dataset
 from apkscan.training.metrics import Probabilities, measure, timed_probabilities
 from apkscan.training.reporting.document import Report
 from apkscan.training.reporting.summary import Outcome, report_of, result_of
-from apkscan.training.thresholds import malware_scores
 
 
 def evaluate(data: Paths, model: StrPath | None = None, *, labels: StrPath | None = None) -> Report:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from apkscan.errors import UsageError
 from apkscan.features.vocabulary import Input
-from apkscan.scoring.model import Model
+from apkscan.scoring.model import Model, malware_scores
 from apkscan.scoring.spec import BENIGN, ModelSpec
 from apkscan.training import progress, splits
 from apkscan.training.algorithms import ALGORITHMS
@@ -25,7 +25,7 @@ from apkscan.training.options import Options
 from apkscan.training.selection import filters, swarm
 from apkscan.training.selection.fitness import arae_fitness
 from apkscan.training.splits import Split
-from apkscan.training.thresholds import malware_scores, verdict_thresholds
+from apkscan.training.thresholds import verdict_thresholds
 
 TEST_SIZE = 0.3
 #: Paper 3's number of features, and paper 2's cut. That cut leaves very few, so ours is lower.

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import metrics
 
-from apkscan.scoring.model import Model
+from apkscan.scoring.model import Model, malware_scores
 from apkscan.training.splits import Rows
-from apkscan.training.thresholds import FALSE_POSITIVE_RATES, malware_scores
+from apkscan.training.thresholds import FALSE_POSITIVE_RATES
 
 Figures = dict[str, float | None]
 Probabilities = NDArray[np.float32]

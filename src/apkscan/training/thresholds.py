@@ -9,10 +9,6 @@ FALSE_POSITIVE_RATES = {"suspicious": 0.01, "malicious": 0.001}
 _NOISE = 1e-6
 
 
-def malware_scores(probabilities: NDArray[np.float32], benign: int = 0) -> NDArray[np.float32]:
-    return np.float32(1) - probabilities[:, benign]
-
-
 def threshold_at(scores: NDArray[np.float32], is_benign: NDArray[np.bool_], rate: float) -> float:
     """A score that at most `rate` of the benign rows reach, and as many other rows as can.
 

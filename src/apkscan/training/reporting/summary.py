@@ -9,13 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.metrics import precision_recall_curve, roc_curve
 
+from apkscan.scoring.model import malware_scores
 from apkscan.training.data.dataset import Dataset
 from apkscan.training.loop import Epoch
 from apkscan.training.metrics import Figures, Probabilities, confusion, has_both, per_class
 from apkscan.training.reporting.document import Curve, Family, Report, Result
 from apkscan.training.selection.filters import correlations
 from apkscan.training.splits import Rows
-from apkscan.training.thresholds import malware_scores
 
 _CURVE_POINTS = 400
 _MOST_CORRELATED = 15

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 from apkscan.features.vocabulary import Input
+from apkscan.scoring.model import malware_scores
 from apkscan.training.loop import Examples, fit_network, predict_logits
 from apkscan.training.networks.arae import Arae
 from apkscan.training.shipped.baselines import fit_baseline
@@ -17,7 +18,7 @@ from apkscan.training.shipped.preparation import Prepared, Scorer
 from apkscan.training.shipped.recipes import DetectorRecipe
 from apkscan.training.shipped.views import Views
 from apkscan.training.sources.source import Source
-from apkscan.training.thresholds import malware_scores, threshold_at
+from apkscan.training.thresholds import threshold_at
 
 #: The share of each source's held-out benign apps that a verdict may be given to.
 FALSE_POSITIVE_LIMITS = {
