@@ -9,6 +9,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from operator import itemgetter
 
 from apkscan.reading.code import opcodes
 from apkscan.reading.code.class_data import Cursor
@@ -28,6 +29,9 @@ Handler = tuple[int | None, int]
 
 _PACKED_SWITCH, _SPARSE_SWITCH, _ARRAY_DATA = 0x0100, 0x0200, 0x0300
 _WIDE_STRING, _SHORT_GOTO, _HIGH_INT, _HIGH_LONG = 0x1B, 0x28, 0x15, 0x19
+_LENGTHS = bytes([0, *LENGTH[1:]])
+_IFS, _SWITCHES, _GOTOS = map(opcodes.of_kinds, (Op.IF, Op.SWITCH, Op.GOTO))
+_START = itemgetter(0)
 _FIRST_SPECIAL = 0x0A
 # How many numbers follow each other opcode of the debug data.
 _DEBUG_OPERANDS = {3: 3, 4: 4, 5: 1, 6: 1, 9: 1}
@@ -41,39 +45,50 @@ class Body:
         budget.spend(DECODED_UNITS, size)
         self._dex, self._budget, self._start = dex, budget, offset + 2 * HEADER_UNITS
         self._first_parameter = registers - self.parameters
-        code: tuple[int, ...] = struct.unpack_from(f"<{size}H", dex.data, self._start)
-        self._code = code
+        self._code: tuple[int, ...] = struct.unpack_from(f"<{size}H", dex.data, self._start)
+        #: The low byte of every unit, which is the opcode where an instruction starts.
+        self._opcodes = dex.data[self._start : self._start + 2 * size : 2]
         self._definitions: dict[tuple[int, int], set[int]] = {}
+        #: For each handler that no search has come to, the ranges that it covers.
+        self._covered: dict[int, list[tuple[int, int]]] = {}
         self.addresses: list[int] = []
-        at, add = 0, self.addresses.append
+        at, add, lengths = 0, self.addresses.append, self._opcodes.translate(_LENGTHS)
         while at < size:
-            if opcode := code[at] & 0xFF:
+            if length := lengths[at]:
                 add(at)
-                at += LENGTH[opcode]
-            elif code[at] == _PACKED_SWITCH:
-                at += 4 + 2 * code[at + 1]
-            elif code[at] == _SPARSE_SWITCH:
-                at += 2 + 4 * code[at + 1]
-            elif code[at] == _ARRAY_DATA:
-                at += 4 + (code[at + 1] * (code[at + 2] | code[at + 3] << 16) + 1) // 2
-            else:
+            elif not (length := self._table_length(at)):
                 add(at)
-                at += 1
+                length = 1
+            at += length
+
+    def _table_length(self, at: int) -> int:
+        """Of the data that a switch or an array refers to; 0 for the `nop` that it looks like."""
+        code = self._code
+        if code[at] == _PACKED_SWITCH:
+            return 4 + 2 * code[at + 1]
+        if code[at] == _SPARSE_SWITCH:
+            return 2 + 4 * code[at + 1]
+        if code[at] == _ARRAY_DATA:
+            return 4 + (code[at + 1] * (code[at + 2] | code[at + 3] << 16) + 1) // 2
+        return 0
 
     def __contains__(self, at: int) -> bool:
         place = bisect_left(self.addresses, at)
         return place < len(self.addresses) and self.addresses[place] == at
 
     def opcode(self, at: int) -> int:
-        return self._code[at] & 0xFF
+        return self._opcodes[at]
 
     def kind(self, at: int) -> Op:
-        return Op.PARAMETER if at < 0 else KIND[self._code[at] & 0xFF]
+        return Op.PARAMETER if at < 0 else KIND[self._opcodes[at]]
 
     def of_kind(self, *kinds: Op) -> list[int]:
         self._budget.spend(STEPS, len(self.addresses) // 8)
-        code = self._code
-        return [at for at in self.addresses if KIND[code[at] & 0xFF] in kinds]
+        return self._with_opcode(opcodes.of_kinds(*kinds), self.addresses)
+
+    def _with_opcode(self, wanted: frozenset[int], addresses: list[int]) -> list[int]:
+        codes = self._opcodes
+        return [at for at in addresses if codes[at] in wanted]
 
     def index(self, at: int) -> int:
         """The id of the string, type, field or method that it names."""
@@ -82,11 +97,9 @@ class Body:
 
     def literal(self, at: int) -> int:
         """The number that a constant, a jump or a step of arithmetic has in it."""
-        opcode, start = self._code[at] & 0xFF, self._start + 2 * at
-        if KIND[opcode] is Op.IF:
-            return (self._code[at + 1] ^ 0x8000) - 0x8000
-        if opcode == _SHORT_GOTO or LENGTH[opcode] == 1:
-            return self._signed(start + 1, 1) >> (0 if opcode == _SHORT_GOTO else 4)
+        opcode, start = self._opcodes[at], self._start + 2 * at
+        if LENGTH[opcode] == 1:
+            return ((self._code[at] ^ 0x8000) - 0x8000) >> (8 if opcode == _SHORT_GOTO else 12)
         if KIND[opcode] is Op.ARITHMETIC and opcode >= 0xD8:
             return self._signed(start + 3, 1)
         shift = {_HIGH_INT: 16, _HIGH_LONG: 48}.get(opcode, 0)
@@ -106,14 +119,14 @@ class Body:
         return [code[at + unit] >> shift & mask for unit, shift, mask in opcodes.READ[opcode]]
 
     def _written(self, at: int) -> tuple[int, ...]:
-        opcode = self._code[at] & 0xFF
+        opcode = self._opcodes[at]
         if not (field := opcodes.WRITTEN[opcode]):
             return ()
         register = self._code[at + field[0]] >> field[1] & field[2]
         return (register, register + 1) if opcode in opcodes.WIDE else (register,)
 
     def after(self, at: int) -> int:
-        return at + LENGTH[self._code[at] & 0xFF]
+        return at + LENGTH[self._opcodes[at]]
 
     def cases(self, at: int) -> dict[int, int]:
         """Where a switch goes for each value."""
@@ -137,22 +150,21 @@ class Body:
     def _jumps(self) -> dict[int, list[int]]:
         METHOD_UNITS.check(len(self._code))
         self._budget.spend(STEPS, len(self.addresses) // 4)
-        code, branches, jumps = self._code, opcodes.BRANCHES, {}
-        for at in [at for at in self.addresses if code[at] & 0xFF in branches]:
-            kind = self.kind(at)
-            targets = [self.after(at)] if kind is Op.IF or kind is Op.SWITCH else []
-            if kind is Op.SWITCH:
-                targets += dict.fromkeys(self.cases(at).values())
-            elif kind is Op.IF or kind is Op.GOTO:
-                targets.append(at + self.literal(at))
-            jumps[at] = targets
+        code, jumps = self._code, {}
+        for at in self._with_opcode(opcodes.BRANCHES, self.addresses):
+            if (opcode := code[at] & 0xFF) in _IFS:
+                jumps[at] = [at + 2, at + (code[at + 1] ^ 0x8000) - 0x8000]
+            elif opcode in _SWITCHES:
+                jumps[at] = [self.after(at), *dict.fromkeys(self.cases(at).values())]
+            else:
+                jumps[at] = [at + self.literal(at)] if opcode in _GOTOS else []
         return jumps
 
     def handlers(self, at: int) -> Sequence[Handler]:
         """Those that an exception of this instruction may reach."""
-        if not self._try_count or self._code[at] & 0xFF not in opcodes.THROWING:
+        if not self._try_count or self._opcodes[at] not in opcodes.THROWING:
             return ()
-        place = bisect_right(self._tries, at, key=lambda one: one[0]) - 1
+        place = bisect_right(self._tries, at, key=_START) - 1
         return self._tries[place][2] if place >= 0 and at < self._tries[place][1] else ()
 
     @cached_property
@@ -173,25 +185,29 @@ class Body:
 
     @cached_property
     def _arrivals(self) -> dict[int, list[tuple[int, bool]]]:
-        """For each target of a jump: where from, and whether that is by an exception."""
+        """For each target of a jump: where from, and whether that is by an exception.
+
+        A handler's are filled in by `predecessors`, since few searches come to one.
+        """
         arrivals = defaultdict[int, list[tuple[int, bool]]](list)
         for at, targets in self._jumps.items():
             for target in targets:
                 arrivals[target].append((at, False))
         for start, end, handlers in self._tries if self._try_count else ():
-            inside = self.addresses[
-                bisect_left(self.addresses, start) : bisect_left(self.addresses, end)
-            ]
-            self._budget.spend(STEPS, len(inside) * len(handlers) // 4)
-            thrown = [(at, True) for at in inside if self._code[at] & 0xFF in opcodes.THROWING]
             for _, target in handlers:
-                arrivals[target] += thrown
+                arrivals.setdefault(target, [])
+                self._covered.setdefault(target, []).append((start, end))
         return arrivals
 
     def predecessors(self, at: int) -> list[tuple[int, bool]]:
-        before = self.addresses[bisect_left(self.addresses, at) - 1]
+        addresses, found = self.addresses, self._arrivals.get(at, [])
+        for start, end in self._covered.pop(at, ()):
+            inside = addresses[bisect_left(addresses, start) : bisect_left(addresses, end)]
+            self._budget.spend(STEPS, len(inside) // 4)
+            found += [(thrower, True) for thrower in self._with_opcode(opcodes.THROWING, inside)]
+        before = addresses[bisect_left(addresses, at) - 1]
         falls_through = before < at and before not in self._jumps
-        return [(before, False)] * falls_through + self._arrivals.get(at, [])
+        return [(before, False), *found] if falls_through else found
 
     def definitions(self, at: int, operand: int, paths: Paths | None = None) -> set[int]:
         """The instructions and parameters whose value an operand may have, through any copies."""
@@ -297,7 +313,7 @@ class Body:
 
     def line(self, at: int) -> int | None:
         """Of the source, by the debug data."""
-        place = bisect_right(self._lines, at, key=lambda position: position[0])
+        place = bisect_right(self._lines, at, key=_START)
         return self._lines[max(0, place - 1)][1] if self._lines else None
 
     @cached_property

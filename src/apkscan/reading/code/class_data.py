@@ -12,7 +12,6 @@ from apkscan.reading.code.dex import Dex, Integers
 
 _INTEGERS, _STRING, _NULL, _BOOLEAN = (0x00, 0x02, 0x03, 0x04, 0x06), 0x17, 0x1E, 0x1F
 _NESTED = (0x1C, 0x1D)
-_LENGTH_MASKS = np.array([0, 0xFF, 0xFFFF, 0xFFFFFF, 0xFFFFFFFF], np.uint32)
 
 
 class Cursor:
@@ -53,16 +52,18 @@ def defined_methods(dex: Dex) -> tuple[Integers, Integers]:
     starts = np.flatnonzero(padded[:-4] < 0x80)
     words = np.ndarray(len(raw) + 1, "<u4", padded, 1, (1,))
 
-    def numbers(places: Integers) -> Integers:
+    def numbers(at: Integers) -> Integers:
         """Four bytes of each, which hold any offset in an entry."""
-        at = starts.take(places)
-        x = words[at] & _LENGTH_MASKS.take(starts.take(places + 1) - at, mode="clip")
+        x = words[at]
+        lasts = ~x & 0x80808080
+        x &= lasts ^ (lasts - 1)
         joined: Integers = x & 0x7F | x >> 1 & 0x3F80 | x >> 2 & 0x1FC000 | x >> 3 & 0xFE00000
         return joined
 
     # A class is four counts, two numbers a field, then three a method: id step, flags and code.
     heads = np.searchsorted(starts, offsets - offsets[0])
-    statics, others, direct, virtual = numbers(heads + np.arange(4)[:, None]).astype(np.int64)
+    counts = numbers(starts.take(heads + np.arange(4)[:, None]))
+    statics, others, direct, virtual = counts.astype(np.int64)
     first_direct = heads + 4 + 2 * (statics + others)
     list_starts = np.concatenate([first_direct, first_direct + 3 * direct])
     sizes = np.concatenate([direct, virtual])
@@ -70,8 +71,13 @@ def defined_methods(dex: Dex) -> tuple[Integers, Integers]:
         raise PackageError("its class data has false counts")
     firsts = np.cumsum(sizes) - sizes
     places = (list_starts - 3 * firsts).repeat(sizes) + np.arange(0, 3 * count, 3)
-    totals = np.concatenate([[0], np.cumsum(numbers(places), dtype=np.int64)])
-    return totals[1:] - totals[firsts].repeat(sizes), numbers(places + 2)
+    # Most steps from one id to the next take one byte.
+    step_starts = starts.take(places)
+    steps = raw.take(step_starts).astype(np.int64)
+    longer = (steps >= 0x80).nonzero()[0]
+    steps[longer] = numbers(step_starts.take(longer))
+    totals = np.concatenate([[0], steps.cumsum()])
+    return totals[1:] - totals.take(firsts).repeat(sizes), numbers(starts[2:].take(places))
 
 
 def static_values(dex: Dex, place: int) -> dict[int, int | str | None]:

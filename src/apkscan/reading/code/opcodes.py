@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from enum import Enum, auto
+from functools import cache
 
 
 class Op(Enum):
@@ -118,3 +119,8 @@ STATIC_CALLS = frozenset(_opcodes("71 77"))
 #: Those after which the next instruction may not be the one that runs.
 BRANCHES = frozenset(_opcodes("0e-11 27-2c 32-3d"))
 THROWING = frozenset(_opcodes("1a-27 44-78 fa-ff"))
+
+
+@cache
+def of_kinds(*kinds: Op) -> frozenset[int]:
+    return frozenset(opcode for opcode, kind in enumerate(KIND) if kind in kinds)

@@ -13,6 +13,7 @@ from apkscan.reading.code.values import SDK_INT, Flow, constructor_call
 from apkscan.reading.package import Package
 
 _CALLER_LEVELS = 8
+_SETS_ENABLED = "android.content.pm.PackageManager.setComponentEnabledSetting"
 _DISABLED = 2
 
 
@@ -56,12 +57,11 @@ def _is_setting(flow: Flow, branch: Step) -> bool:
 
 
 def disabled_launchers(package: Package) -> Iterator[Step]:
-    program = package.once(Program)
-    calls = program.calls("android.content.pm.PackageManager.setComponentEnabledSetting")
-    launchers = set(package.manifest.launchers)
+    program, launchers = package.once(Program), set(package.manifest.launchers)
+    calls = program.calls(_SETS_ENABLED) if launchers else []
     launchers |= {alias for alias, target in package.aliases() if calls and target in launchers}
     test = partial(_disables, launchers)
-    return (call for call in calls if launchers and in_some_context(program, call, test))
+    return (call for call in calls if in_some_context(program, call, test))
 
 
 def _disables(launchers: set[str], flow: Flow, call: Step) -> bool:
