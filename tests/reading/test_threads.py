@@ -9,7 +9,9 @@ import pytest
 
 import apkscan
 from apkscan.reading import reader, threads
+from apkscan.reading.contents import survey, tar
 from apkscan.reading.extractors import signatures
+from apkscan.reading.limits import Limit
 from dex_factory import build_dex
 from factories import FIXTURES, build_apk
 from signature_cases import SIGNED, flipped
@@ -25,11 +27,15 @@ def tar_gz(files):
 
 
 TAR = tar_gz({"noise": noise(2_500_000), "late.dex": build_dex([])})
+SMALL_TAR = tar_gz(
+    {"noise": noise(100_000), "late.dex": build_dex([]), "a.js": b"https://a.example.io"}
+)
 LARGE = signed(build_apk(files={"assets/a.tar.gz": TAR, "classes2.dex": build_dex([])}))
 PACKAGES = {
     "large.apk": LARGE,
     "altered.apk": flipped(LARGE, 2_000_000),
     "cut-tar.apk": build_apk(files={"assets/a.tar.gz": TAR[:2_000_000]}),
+    "many-tars.apk": build_apk(files={f"assets/{n}.tgz": SMALL_TAR for n in range(6)}),
     "bad-code.apk": build_apk(files={"classes2.dex": b"junk"}),
     "signed.aab": (SIGNED / "bundle-rsa.aab").read_bytes(),
     **{name: (FIXTURES / name).read_bytes() for name in ("multidex.apk", "diary.apkm")},
@@ -43,6 +49,16 @@ def test_the_result_is_the_same(name, in_memory, write, monkeypatch):
     alone = apkscan.read_app(path)
     monkeypatch.setattr(threads, "_SMALLEST", 0)
     monkeypatch.setattr(reader, "_FILE_IN_MEMORY", in_memory)
+    assert threads.on_threads(3, lambda: apkscan.read_app(path)) == alone
+
+
+@pytest.mark.parametrize("most", [50_000, 300_000, 500_000, 700_000])
+def test_a_limit_on_all_archives_stops_at_the_same_one(most, write, monkeypatch):
+    path = write(PACKAGES["many-tars.apk"])
+    monkeypatch.setattr(survey, "ALL_UNPACKED_BYTES", Limit(most, "bytes"))
+    alone = apkscan.read_app(path)
+    assert "unopened-archive" in {payload.form for payload in alone.payloads}
+    monkeypatch.setattr(threads, "_SMALLEST", 0)
     assert threads.on_threads(3, lambda: apkscan.read_app(path)) == alone
 
 
@@ -62,6 +78,7 @@ def test_one_job_is_one_thread(jobs, spread, write, monkeypatch):
     watch(reader, "_app_of")
     watch(reader, "_sha256")
     watch(signatures, "_verified_signers")
+    watch(tar, "members")
     assert apkscan.classify(write(LARGE), jobs=jobs).results[0].signature == "verified"
     reading = used.pop("_app_of")
-    assert [thread is not reading for thread in used.values()] == [spread, spread]
+    assert [thread is not reading for thread in used.values()] == [spread] * 3

@@ -59,3 +59,10 @@ class Budget:
         if (spent := self._spent.get(limit, 0) + amount) > limit.most:
             limit.check(spent)
         self._spent[limit] = spent
+
+    def take_over(self, other: "Budget") -> bool:
+        """Spend all that the other has, or nothing if that would pass a limit."""
+        sums = {limit: self._spent.get(limit, 0) + spent for limit, spent in other._spent.items()}
+        if fits := all(spent <= limit.most for limit, spent in sums.items()):
+            self._spent |= sums
+        return fits

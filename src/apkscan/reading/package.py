@@ -31,15 +31,15 @@ class Package:
         self,
         archive: Archive | None,
         layout: Layout,
-        spool: IO[bytes],
+        new_spool: Callable[[], IO[bytes]],
         context: Context,
         mapping: Path | None,
     ) -> None:
         #: The outer archive; None for a folder of splits.
         self.archive = archive
         self.modules, self.split_names = layout
-        #: A scratch file for nested archives, for as long as the package is open.
-        self.spool = spool
+        #: Gives a scratch file for nested archives, which lasts as long as the package is open.
+        self.new_spool = new_spool
         self.context = context
         #: Each APK, or the one archive of an app bundle, with the label of its entries.
         self.archives = {module.archive: module.label for module in self.modules}

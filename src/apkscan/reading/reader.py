@@ -88,13 +88,17 @@ def open_source(
         name: _region(file, file_size, size <= _FILE_IN_MEMORY)
         for (name, file), file_size in zip(files.items(), sizes, strict=True)
     }
-    with SpooledTemporaryFile(_SPOOL_IN_MEMORY) as spool:
+    with ExitStack() as stack:
+
+        def new_spool() -> IO[bytes]:
+            return stack.enter_context(SpooledTemporaryFile(_SPOOL_IN_MEMORY))
+
         hashed, hashing = True, started(lambda: _sha256(regions.values()), *regions.values())
         try:
             if not size:
                 raise PackageError("the file is empty")
             limits.FILE_BYTES.check(size)
-            context = Context()
+            context, spool = Context(), new_spool()
             archive = None if isinstance(source, Mapping) else Archive(regions[""], context)
             if not files.keys().isdisjoint(unpacked.LISTINGS):
                 unpacked.repack(files, spool)
@@ -102,7 +106,7 @@ def open_source(
             layout = (
                 open_archive(archive, spool, context) if archive else open_folder(regions, context)
             )
-            package = Package(archive, layout, spool, context, mapping)
+            package = Package(archive, layout, new_spool, context, mapping)
             app, still_open = _app_of(package, path, columns), package
         except PackageError as error:
             app, still_open = App(path=path, status="error", error=str(error)), None

@@ -177,10 +177,9 @@ _MARK_BOUNDS = bounds_of(_UTF16_MARKS)
 
 def is_wide(start: bytes) -> bool:
     """Whether it starts as UTF-16 does."""
-    halves = start[::2], start[1::2]
-    return start.startswith(_UTF16_MARKS) or any(
-        is_text(text) and not any(zeros) for text, zeros in (halves, halves[::-1])
-    )
+    even, odd = start[::2], start[1::2]
+    is_ascii = (not any(odd) and is_text(even)) or (not any(even) and is_text(odd))
+    return is_ascii or start.startswith(_UTF16_MARKS)
 
 
 def is_text(start: bytes) -> bool:

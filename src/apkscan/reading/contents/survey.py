@@ -1,9 +1,9 @@
 """One walk over every entry of a package, and into the archives among them."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import islice
 from typing import IO
 
 from apkscan.errors import LimitError, PackageError
@@ -23,12 +23,15 @@ from apkscan.reading.contents.starts import (
 from apkscan.reading.context import Context, parsing
 from apkscan.reading.limits import MIB, Limit
 from apkscan.reading.package import Package
+from apkscan.reading.threads import may_start, started
 
 UNPACKED_BYTES = Limit(64 * MIB, "bytes in a compressed archive among the entries")
 ALL_UNPACKED_BYTES = Limit(512 * MIB, "bytes of archives among the entries")
 DEPTH = Limit(8, "archives inside each other")
 # What opening an archive counts as, so that many tiny ones reach the limit too.
 _OPENING_COST = 32 << 10
+# How many large entries other threads may open. Past a limit, their work is done again.
+_AHEAD = 4
 # The pieces that a file is read in: for a look at its start, and for all of it.
 _SMALL, _LARGE = 4 << 10, 256 << 10
 
@@ -48,11 +51,11 @@ _XML_BOUNDS = bounds_of(_COMPILED_XML)
 
 
 class Survey:
-    def __init__(self, spool: IO[bytes]) -> None:
+    def __init__(self, new_spool: Callable[[], IO[bytes]]) -> None:
         self.payloads: set[Payload] = set()
         #: The files that start as text, compiled XML, a key or Hermes bytecode does.
         self.files: list[File] = []
-        self._spool = spool
+        self._new_spool, self._spool = new_spool, new_spool()
         # Its own budget: what lies in the assets must not get the package refused.
         self._context = Context()
 
@@ -68,13 +71,39 @@ class Survey:
         texts = starts.without_dull(wanted & ~odd & (starts.textual() | is_xml))
         self.files += (file for _, file in starts.files(texts, label))
         is_whole = not (wanted & (starts.foreign | starts.broken)).any()
-        for row, file in starts.files(wanted & odd, label):
+        files = dict(starts.files(wanted & odd, label))
+        large = (row for row in files if may_start(files[row].region) and not starts.late[row])
+        ahead = {
+            row: self._look_ahead(files[row], bool(appended[row]))
+            for row in islice(large, 0 if within else _AHEAD)
+        }
+        for row, file in files.items():
+            if row in ahead and self._take_over(ahead[row]()):
+                continue
             with self._opening(file):
                 if starts.late[row]:
                     file = self._with_late_start(file)
                     is_whole &= bool(file.start)
                 self._look_at(file, within, bool(appended[row]))
         return is_whole
+
+    def _look_ahead(self, file: File, ends_as_zip: bool) -> Callable[[], "Survey"]:
+        """On another thread, and so with a survey and a budget of its own."""
+        own = Survey(self._new_spool)
+
+        def look() -> Survey:
+            with own._opening(file):
+                own._look_at(file, (), ends_as_zip)
+            return own
+
+        return started(look, file.region)
+
+    def _take_over(self, other: "Survey") -> bool:
+        """Not if the two together pass a limit: where that stops a walk must not be chance."""
+        if fits := self._context.take_over(other._context):
+            self.payloads |= other.payloads
+            self.files += other.files
+        return fits
 
     def unopened(self, name: str) -> None:
         self.payloads.add(Payload(name, "unopened-archive"))
@@ -165,14 +194,11 @@ class Survey:
             return False
 
     def _open_tar(self, file: File, content: Iterator[bytes], within: tuple[str, ...]) -> None:
-        for name, size, pieces in tar.members(content, self._context):
-            taken = list(islice(pieces, 2))
-            start = first(taken, START_SIZE)
-            if size and (start.startswith(_MAGICS) or _is_searched(start) or not size % tar.BLOCK):
-                region = self._spooled(chain(taken, pieces))
-                member = File(f"{file.name}: {name}", region, size, start=start)
-                with self._opening(member):
-                    self._look_at(member, (*within, file.name))
+        for name, size, head, pieces in tar.members(content, self._context, _may_matter):
+            region = self._spooled(pieces)
+            member = File(f"{file.name}: {name}", region, size, start=head[:START_SIZE])
+            with self._opening(member):
+                self._look_at(member, (*within, file.name))
 
     def _enter(self, within: tuple[str, ...], cost: int = _OPENING_COST) -> None:
         DEPTH.check(len(within) + 1)
@@ -204,12 +230,16 @@ class Survey:
         return Region(self._spool, start, size)
 
 
+def _may_matter(head: bytes, size: int) -> bool:
+    return head.startswith(_MAGICS) or _is_searched(head[:START_SIZE]) or not size % tar.BLOCK
+
+
 def _is_searched(start: bytes) -> bool:
     return start.startswith(_BINARY_MAGICS + _COMPILED_XML) or is_text(start) or is_wide(start)
 
 
 def survey(package: Package) -> Survey:
-    found = Survey(package.spool)
+    found = Survey(package.new_spool)
     loaded: dict[Archive, set[bytes]] = {archive: set() for archive in package.archives}
     for module in package.modules:
         loaded[module.archive].update(entry.name for entry in module.code)
