@@ -68,9 +68,9 @@ def xml_target(decode, load_table):
 def dex(data):
     with parsing("entry"):
         for file in dex_files(data, Context()):
-            ids, names = file.platform_methods()
+            names = file.platform_apis()
             file.class_index("org.example.Main")
-            calls = CodeFile("", file, Context()).steps(Op.CALL, ids.tolist())
+            calls = CodeFile("", file, Context()).steps(Op.CALL, range(len(file.methods)))
             msgspec.json.encode([names, [caller_of(call.method) for call in calls]])
 
 

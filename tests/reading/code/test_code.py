@@ -129,7 +129,7 @@ def test_members_of_a_container_do_not_copy_it(read):
     container[0x78:0x7C] = (len(container) - 10).to_bytes(4, "little")
 
     tracemalloc.start()
-    names = [dex.platform_methods()[1] for dex in dex_files(container, limits.Budget())]
+    names = [dex.platform_apis() for dex in dex_files(container, limits.Budget())]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert names == [["java.A.b"]]

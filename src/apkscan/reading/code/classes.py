@@ -8,7 +8,7 @@ import numpy as np
 from apkscan.android.classes import is_known_class, is_platform, platform_lineage
 from apkscan.reading import limits
 from apkscan.reading.code.code_file import CodeFile, Member, Method
-from apkscan.reading.code.dex import Integers
+from apkscan.reading.code.dex import Integers, ranges
 
 _NO_INDEX = 0xFFFFFFFF
 _MOST_INTERFACES = 255
@@ -131,8 +131,7 @@ def _parents_and_children(file: CodeFile) -> tuple[Integers, Integers]:
     lists = classes["interfaces"].astype(np.int64) // 2
     sizes = np.where(lists > 0, np.minimum(units[lists], _MOST_INTERFACES), 0).astype(np.int64)
     file.budget.spend(limits.METHOD_IDS, int(sizes.sum()))
-    places = (lists + 2 - (np.cumsum(sizes) - sizes)).repeat(sizes) + np.arange(sizes.sum())
     return (
-        np.concatenate([classes["superclass"], units[places]]),
+        np.concatenate([classes["superclass"], units[ranges(lists + 2, sizes)]]),
         np.concatenate([classes["type"], classes["type"].repeat(sizes)]),
     )

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from apkscan.reading import limits
@@ -88,7 +89,7 @@ class Method:
         return [Step(self, at, caller) for at in self.body.of_kind(*kinds)]
 
 
-class Step(NamedTuple):
+class Step(Struct, frozen=True):
     """An instruction or a parameter, with the call that led to its method if that is known."""
 
     method: Method
@@ -153,10 +154,15 @@ class CodeFile:
         self._field_members: dict[int, Member] = {}
         self._indexes: dict[Op, tuple[Integers, NDArray[np.uint16]]] = {}
         self._string_ids: dict[str, int | None] = {}
+        self._class_names: dict[int, str] = {}
         self._type_ids: dict[str, int | None] = {}
 
     def class_name(self, type_id: int) -> str:
-        return self.dex.descriptor(type_id).removeprefix("L").removesuffix(";").replace("/", ".")
+        if (name := self._class_names.get(type_id)) is None:
+            descriptor = self.dex.descriptor(type_id)
+            name = descriptor.removeprefix("L").removesuffix(";").replace("/", ".")
+            self._class_names[type_id] = name
+        return name
 
     def type_id(self, name: str) -> int | None:
         if name not in self._type_ids:

@@ -147,33 +147,32 @@ class Dex:
             self.budget.spend(limits.DEX_BYTES, (len(self.data) if end < 0 else end) - start)
             yield self.data[start:end].decode(errors="replace")
 
-    def platform_methods(self, overloads: bool = True) -> tuple[Integers, list[str]]:
-        """The method ids whose class is in a platform namespace, and each one's API name."""
+    def platform_apis(self) -> list[str]:
+        """The name of each method whose class is in a platform namespace; overloads count once."""
         # Methods are listed by class, so each run of them is looked at once.
         classes = np.ascontiguousarray(self.methods["class"])
         firsts, counts = _runs(classes[1:] != classes[:-1], len(classes))
-        types = classes[firsts]
-        platform = self._in_platform(types)
-        ids = np.flatnonzero(platform.repeat(counts))
-        self.budget.spend(limits.API_REFERENCES, len(ids))
-        counts = counts[platform]
-        owner_of, names = np.arange(len(counts)).repeat(counts), self.methods["name"][ids]
-        if not overloads:
-            kept, _ = _runs((names[1:] != names[:-1]) | (owner_of[1:] != owner_of[:-1]), len(ids))
-            ids, owner_of, names = ids[kept], owner_of[kept], names[kept]
-        starts, sizes = self._spans(self._type_strings[types[platform]])
-        self.budget.spend(limits.NAME_BYTES, int(sizes[owner_of].sum()))
+        type_names = self._type_strings.take(classes.take(firsts))
+        platform = self._in_platform(type_names).nonzero()[0]
+        firsts, counts = firsts.take(platform), counts.take(platform)
+        self.budget.spend(limits.API_REFERENCES, int(counts.sum()))
+        names = self.methods["name"][ranges(firsts, counts)]
+        owner_of = np.arange(len(counts)).repeat(counts)
+        kept, _ = _runs((names[1:] != names[:-1]) | (owner_of[1:] != owner_of[:-1]), len(names))
+        owner_of = owner_of.take(kept)
+        starts, sizes = self._spans(type_names.take(platform))
+        self.budget.spend(limits.NAME_BYTES, int(sizes.take(owner_of).sum()))
         owners = np.array(self._texts(starts + 1, sizes - 1, _DOTTED), object)
-        return ids, list(map(add, owners[owner_of].tolist(), self.strings(names)))
+        return list(map(add, owners.take(owner_of).tolist(), self.strings(names.take(kept))))
 
-    def _in_platform(self, type_ids: Integers) -> NDArray[np.bool_]:
-        rows = self.windows(self.type_text_starts(type_ids), _PREFIX.itemsize)
+    def _in_platform(self, descriptors: Integers) -> NDArray[np.bool_]:
+        rows = self.windows(self._text_starts(descriptors), _PREFIX.itemsize)
         prefixes = rows.view(_PREFIX).ravel()
         # A prefix is three 64-bit words, which compare faster than text does.
         words = prefixes.view(np.uint64)
         differs = words[3:] != words[:-3]
         firsts, counts = _runs(differs[::3] | differs[1::3] | differs[2::3], len(prefixes))
-        return (np.searchsorted(_BOUNDS, prefixes[firsts], "right") & 1).astype(bool).repeat(counts)
+        return (_BOUNDS.searchsorted(prefixes[firsts], "right") & 1).astype(bool).repeat(counts)
 
     def class_names(self, type_ids: Integers) -> list[str]:
         starts, sizes = self._spans(self._type_strings[type_ids])
@@ -210,11 +209,8 @@ class Dex:
         return texts
 
     def _gather(self, starts: Integers, sizes: Integers) -> bytes:
-        ends = np.cumsum(sizes)
-        places = np.repeat(starts + sizes - ends, sizes)
-        places += np.arange(len(places))
-        gathered = self.bytes.take(places)
-        gathered[ends - 1] = 0
+        gathered = self.bytes.take(ranges(starts, sizes))
+        gathered[sizes.cumsum() - 1] = 0
         return gathered[:-1].tobytes()
 
     def _decoded(self, joined: bytes) -> list[str]:
@@ -310,11 +306,18 @@ class Dex:
         return rows
 
 
+def ranges(starts: Integers, sizes: Integers) -> Integers:
+    """The numbers of each range, one range after another."""
+    places: Integers = (starts + sizes - sizes.cumsum()).repeat(sizes)
+    places += np.arange(len(places))
+    return places
+
+
 def _runs(differs: NDArray[np.bool_], count: int) -> tuple[Integers, Integers]:
     """Where each run of equal items starts, and its length, from which differ from the last."""
     bounds = np.ones(count + 1, bool)
     bounds[1:-1] = differs
-    places = np.flatnonzero(bounds)
+    places = bounds.nonzero()[0]
     return places[:-1], places[1:] - places[:-1]
 
 

@@ -117,10 +117,10 @@ class Flow:
             for source in map(step.to, sorted(definitions)):
                 is_free = source.at < 0 and source.caller is not None
                 for earlier in self._behind(source, hops) if source not in seen else ():
-                    if isinstance(earlier, Step) or not isinstance(earlier, tuple):
-                        yield earlier
-                    else:
+                    if isinstance(earlier, tuple):
                         pending.append((*earlier, hops - (not is_free)))
+                    else:
+                        yield earlier
                 seen.add(source)
 
     def _behind(self, source: Step, hops: int) -> Sequence[Origin | Use]:

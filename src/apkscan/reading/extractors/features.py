@@ -29,7 +29,7 @@ def apis(package: Package) -> tuple[str, ...]:
     found: list[str] = []
     for label, dex in package.dex_files():
         with surviving(package.context), parsing(label):
-            found += dex.platform_methods(overloads=False)[1]
+            found += dex.platform_apis()
     # Each DEX file's names come nearly sorted, so sorting is quicker than hashing them.
     found.sort()
     return tuple(compress(found, map(ne, found, [None, *found])))
