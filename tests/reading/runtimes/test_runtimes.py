@@ -31,6 +31,10 @@ MANAGED = "assets/bin/Data/Managed/Assembly-CSharp.dll"
 MONO = {"lib/arm64-v8a/libmonodroid.so": elf()}
 LAYOUTS = {
     "dart": lambda s: {LIBAPP: dart_snapshot(s)},
+    "dart-deferred": lambda s: {
+        "lib/x86_64/libflutter.so": elf(),
+        f"{LIBAPP}-2.part.so": dart_snapshot(s),
+    },
     "dart-32": lambda s: {"lib/armeabi-v7a/libapp.so": dart_heap(s)},
     "dart-64": lambda s: {LIBAPP: dart_heap(s, 64)},
     **{f"il2cpp-{v}": lambda s, v=v: {METADATA: il2cpp_metadata(s, v)} for v in (24, 35, 39)},

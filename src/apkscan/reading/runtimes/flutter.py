@@ -26,10 +26,15 @@ _OF_THE_SDK = {"flutter", "flutter_localizations", "flutter_test", "flutter_web_
 
 
 def snapshot(name: str, content: Bytes, budget: Budget) -> Found:
+    yield from snapshot_strings(name, content, budget)
+    yield from _packages(content)
+
+
+def snapshot_strings(name: str, content: Bytes, budget: Budget) -> Found:
+    """All that is taken from a deferred component, which has no `main.dart` to tell the app by."""
     if not content.startswith(b"\x7fELF"):
         raise PackageError("it is not an ELF file")
     yield excerpt(name, dart_strings(content, budget), budget)
-    yield from _packages(content)
 
 
 def kernel(name: str, content: Bytes, budget: Budget) -> Found:
@@ -66,6 +71,10 @@ def notices(name: str, content: Bytes, budget: Budget) -> Found:
 READER = Reader(
     "Flutter",
     (b"/libflutter.so\0", b"/libapp.so\0", b"/flutter_assets/AssetManifest."),
-    {rb"libapp\.so": snapshot, rb"flutter_assets/kernel_blob\.bin": kernel},
+    {
+        rb"libapp\.so": snapshot,
+        rb"libapp\.so-\d+\.part\.so": snapshot_strings,
+        rb"flutter_assets/kernel_blob\.bin": kernel,
+    },
     {rb"flutter_assets/NOTICES(?:\.Z)?": notices},
 )
