@@ -13,6 +13,7 @@ from xml_factory import Node
 P = "android.permission."
 OPEN = ["'data/a.bin", "android.content.res.AssetManager.open"]
 DECRYPT, LOAD = "javax.crypto.Cipher.doFinal", "dalvik.system.DexClassLoader.<init>"
+RAW = "android.content.res.Resources.openRawResource"
 INSTALL = "android.content.pm.PackageInstaller$Session.commit"
 NOISE = random.Random(1).randbytes(9000)
 SMS = {"permissions": [f"{P}RECEIVE_SMS"], "intents": ["android.provider.Telephony.SMS_RECEIVED"]}
@@ -25,11 +26,11 @@ LIST = "android.content.pm.PackageManager.getInstalledPackages"
 CAPTURE = "android.media.projection.MediaProjection.createVirtualDisplay"
 
 
-def app(*steps, asset=NOISE, more=(), **options):
+def app(*steps, asset=NOISE, name="assets/data/a.bin", more=(), **options):
     code = build_dex(
         classes={"a.Main": "android.app.Service"}, code={"a.Main.m": steps, **dict(more)}
     )
-    return build_apk(files={"classes.dex": code, "assets/data/a.bin": asset}, **options)
+    return build_apk(files={"classes.dex": code, name: asset}, **options)
 
 
 def installer(label, package="org.example.app"):
@@ -42,6 +43,12 @@ APPS = {
         app("a.Main.a", "a.Main.b", more={"a.Main.a": [*OPEN, DECRYPT], "a.Main.b": [INSTALL]}),
         "unpacks-hidden-code",
     ),
+    "padded": (
+        app(*OPEN, DECRYPT, LOAD, asset=random.Random(2).randbytes(70_000) + bytes(9000)),
+        "unpacks-hidden-code",
+    ),
+    "shortened resource": (app(RAW, DECRYPT, LOAD, name="res/M7.bin"), "unpacks-hidden-code"),
+    "a resource is no asset": (app(OPEN[1], DECRYPT, LOAD, name="res/M7.bin"), None),
     "updater": (app(*OPEN, INSTALL), None),
     "own data": (app(*OPEN, DECRYPT, more={"a.Main.update": [INSTALL]}), None),
     "another asset": (app("'other.txt", OPEN[1], DECRYPT, LOAD), None),

@@ -116,6 +116,11 @@ def test_an_archive_behind_a_stored_image_is_opened(payloads):
     assert payloads(apk_with(image)) == {("a.png", DISGUISED)}
 
 
+def test_an_appended_archive_does_not_hide_what_comes_first(payloads):
+    content = gzip.compress(DEX) + build_zip([Member("a.txt", b"nothing of note")])
+    assert payloads(apk_with(Member("a.png", content, deflate=False))) == {("a.png", DISGUISED)}
+
+
 def test_code_hidden_in_an_embedded_apk_is_named_too(payloads):
     content = apk_with(Member("res/a.apk", build_apk(files={"b.png": DEX})))
     assert payloads(content) == {("res/a.apk", EMBEDDED), ("res/a.apk: b.png", DISGUISED)}

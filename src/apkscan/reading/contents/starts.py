@@ -37,6 +37,8 @@ _SMALLEST = 10
 _PEEKED = 320
 # Starting a stream costs more than inflating this much, so such an entry is taken whole.
 _SMALL, _ALL_SMALL = 8 << 10, 16 * MIB
+# Random bytes of this size have about 7.95 bits each.
+_LEAST_DENSE = 4096
 # Most entries are these, and hold no text of the app's.
 _GRAPHICS = (b"res/anim", b"res/colo", b"res/draw", b"res/inte", b"res/layo", b"res/mipm")
 _GRAPHIC_NUMBERS = np.frombuffer(b"".join(_GRAPHICS), np.uint64)[:, None]
@@ -144,6 +146,11 @@ class Starts:
         kept[rows] = [b"env" in self._names[row].lower() for row in rows]
         kept[[rows[at] for at in with_anchors([contents[row] for row in rows])]] = True
         return kept
+
+    def dense(self) -> Mask:
+        """Large enough for their entropy to tell, and not compressed to less than half."""
+        is_dense: Mask = (self.sizes >= _LEAST_DENSE) & (2 * self._stored_sizes >= self.sizes)
+        return is_dense
 
     def ending_as_zip(self) -> Mask:
         """Stored entries only, which is how build tools leave images and sounds."""

@@ -47,6 +47,7 @@ _MAGICS = (b"dex\n", b"cdex", b"dey\n", LOCAL_MAGIC, *packing.MAGICS, *_BINARY_M
 _MAGIC_BOUNDS = bounds_of(_MAGICS)
 # In an app bundle it is protobuf, which starts with the tag of its root element.
 _COMPILED_XML = (BINARY_XML, b"\n")
+_IMAGE_BOUNDS = bounds_of((b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF"))
 _XML_BOUNDS = bounds_of(_COMPILED_XML)
 
 
@@ -55,6 +56,8 @@ class Survey:
         self.payloads: set[Payload] = set()
         #: The files that start as text, compiled XML, a key or Hermes bytecode does.
         self.files: list[File] = []
+        #: The package's own entries that hardly compress, less the usual images.
+        self.dense: list[File] = []
         self._new_spool, self._spool = new_spool, new_spool()
         # Its own budget: what lies in the assets must not get the package refused.
         self._context = Context()
@@ -127,13 +130,15 @@ class Survey:
     def _look_at(self, file: File, within: tuple[str, ...], ends_as_zip: bool = False) -> None:
         """`within` has the names of the archives that the file lies in."""
         start = file.start
+        may_carry_zip = ends_as_zip and not start.startswith(LOCAL_MAGIC)
+        if may_carry_zip and (region := packing.appended_zip(file.region)):
+            with self._opening(file):
+                self._enter(within)
+                self._open_zip(file, region, within)
         if _CODE.match(start):
             self._note_code(file, within)
         elif start.startswith(LOCAL_MAGIC):
             self._open_zip(file, self._laid_out(file, within), within)
-        elif ends_as_zip and (region := packing.appended_zip(file.region)):
-            self._enter(within)
-            self._open_zip(file, region, within)
         elif start.startswith(packing.CLOSED_MAGICS):
             self.unopened(file.name)
         elif compression := packing.compression_of(start):
@@ -247,8 +252,11 @@ def survey(package: Package) -> Survey:
             module.folder + MODULE_MANIFEST if module.folder else APK_MANIFEST
         )
     for archive, label in package.archives.items():
+        starts = Starts(archive, b"base/" if package.is_bundle else b"")
         # Android reads these, so what it would stumble over is junk and hides nothing.
-        found.walk(Starts(archive, b"base/" * package.is_bundle), label, loaded[archive])
+        found.walk(starts, label, loaded[archive])
+        dense = starts.dense() & ~starts.beginning_with(_IMAGE_BOUNDS)
+        found.dense += (file for _, file in starts.files(dense, label))
     outer = package.archive
     if outer and outer not in package.archives:
         starts = Starts(outer)

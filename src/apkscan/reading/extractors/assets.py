@@ -1,25 +1,23 @@
 """The assets whose content can't be told from random bytes."""
 
 import re
-from collections.abc import Iterator
 
 import numpy as np
 
 from apkscan.model.code import OpaqueAsset
-from apkscan.reading.contents.file import File, entry_file, first
+from apkscan.reading.contents.file import first
+from apkscan.reading.contents.survey import survey
 from apkscan.reading.contents.texts import unless_junk
 from apkscan.reading.limits import GIB, Budget, Limit
 from apkscan.reading.package import Package
 
 SAMPLED_BYTES = Limit(2 * GIB, "bytes of assets to measure")
-_IN_APK = re.compile(rb"\0(?:assets|res/raw)/")
-_IN_BUNDLE = re.compile(rb"/(?:assets|res/raw)/")
-# Random bytes of the least size have about 7.95 bits each.
-_LEAST_SIZE, _SAMPLE, _LEAST_ENTROPY, _LEAST_STORED = 4096, 64 << 10, 7.9, 0.97
-_START = 16
-# Formats that are compressed by nature: images, sound, video, fonts, archives and game data.
+# Release builds shorten `res/raw/name` to such as `res/M7`.
+_ASSET = re.compile(r"(?:^|/|: )(?:assets|res)/")
+_SAMPLE, _LEAST_ENTROPY = 64 << 10, 7.9
+# Formats that are compressed by nature: textures, sound, video, fonts, archives and game data.
 _KNOWN = re.compile(
-    rb"\x89PNG|\xff\xd8\xff|GIF8|RIFF|\xabKTX|\x13\xab\xa1\x5c|%PDF"
+    rb"\xabKTX|\x13\xab\xa1\x5c|%PDF"
     rb"|OggS|ID3|fLaC|\xff[\xe2\xe3\xf1-\xf3\xf9-\xfb]|....(?:ftyp|moov|mdat)|\x1aE\xdf\xa3|wOF[F2]"
     rb"|PK[\x03\x05]|\x1f\x8b\x08|BZh|\xfd7zXZ|7z\xbc\xaf|\x28\xb5\x2f\xfd|\x04\x22\x4d\x18|Rar!"
     rb"|\x78[\x01\x5e\x9c\xda]|\x5d\0\0|Unity|FSB[45]|glTF|....TFL3|pr[of]\0|prm\0",
@@ -29,24 +27,14 @@ _KNOWN = re.compile(
 
 def opaque_assets(package: Package) -> tuple[OpaqueAsset, ...]:
     found, budget = [], Budget()
-    for file in _incompressible(package):
-        with unless_junk(file.name):
-            if not _KNOWN.match(first(file.pieces(_START), _START)):
+    for file in package.once(survey).dense:
+        if _ASSET.search(file.name) and not _KNOWN.match(file.start):
+            with unless_junk(file.name):
                 budget.spend(SAMPLED_BYTES, min(file.size, _SAMPLE))
                 entropy = _entropy(first(file.pieces(_SAMPLE), _SAMPLE))
                 if entropy >= _LEAST_ENTROPY:
                     found.append(OpaqueAsset(file.name, file.size, entropy))
     return tuple(sorted(found))
-
-
-def _incompressible(package: Package) -> Iterator[File]:
-    """By the sizes in the archive's directory alone."""
-    for archive, label in package.archives.items():
-        for name in archive.matching(_IN_BUNDLE if package.is_bundle else _IN_APK):
-            entry = archive.entry(name)
-            if entry.size >= _LEAST_SIZE and entry.stored_size >= _LEAST_STORED * entry.size:
-                with unless_junk(entry.label):
-                    yield entry_file(archive, name, label)
 
 
 def _entropy(sample: bytes) -> float:

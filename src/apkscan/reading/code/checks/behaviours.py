@@ -37,8 +37,9 @@ def asset_unpackers(package: Package) -> Iterator[Step]:
     loads = program.calls(*_LOADERS) + program.with_string(_APK_TYPE) if names else []
     if not loads:
         return
-    opens = [call for call in program.calls(*_OPENING) if _may_open(Flow(program), call, names)]
-    opens += program.calls(_OPENING_RAW) if any("res/raw/" in name for name in names) else []
+    assets = [name for name in names if "assets/" in name]
+    opens = [call for call in program.calls(*_OPENING) if _may_open(Flow(program), call, assets)]
+    opens += program.calls(_OPENING_RAW) if len(assets) < len(names) else []
     joining = _above(program, opens) & _above(program, program.calls(*_DECRYPTING))
     yield from (load for load in loads if joining & _above(program, [load]))
 
