@@ -11,6 +11,7 @@ import msgspec
 from apkscan.reading.archive.zip import Region
 from apkscan.reading.contents import elf, env_files, hermes, keys, strings, tokens, urls
 from apkscan.reading.contents.credentials import without_credentials
+from apkscan.reading.contents.encodings import decoded_urls
 from apkscan.reading.contents.file import File
 from apkscan.reading.context import parsing
 from apkscan.reading.limits import Budget
@@ -65,7 +66,7 @@ def native(data):
 
 
 def text(data):
-    for address in urls.addresses_in(urls.decoded_urls(data) + data, is_source=True):
+    for address in urls.addresses_in(decoded_urls(data) + data, source="a.txt"):
         assert (address.host + address.text).isprintable()
     without_credentials(data.decode(errors="replace"))
     list(tokens.tokens_in(data))

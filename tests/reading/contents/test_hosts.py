@@ -161,6 +161,23 @@ def test_javascript_is_read_without_its_comments(hosts):
     assert names(found) == ["api.lantern.dev", "old.lantern.dev"]
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "is_listed"),
+    [
+        ("a.js", 'class A {\n  #api = "URL";\n}', True),
+        ("a.css", "#logo { background: url(URL) }", True),
+        ("a.properties", "a=1\n#server=URL", False),
+        ("a.html", "<p>\n\n  <!-- 'URL' -->", False),
+        ("user-info/index.js", "fetch('URL')", True),
+        ("license-check.mjs", "fetch('URL')", True),
+        ("requests-2.0.dist-info/METADATA", "Home-page: URL", False),
+    ],
+)
+def test_only_comments_and_texts_for_people_are_left_out(hosts, name, text, is_listed):
+    files = {f"assets/{name}": text.replace("URL", "https://api.lantern.dev").encode()}
+    assert bool(hosts(build_apk(files=files))) == is_listed
+
+
 @pytest.mark.parametrize("version", [84, 96, 99])
 def test_hermes_strings_end_where_its_table_says(hosts, version):
     files = {"assets/index.android.bundle": (HERMES / f"v{version}.hbc").read_bytes()}

@@ -290,6 +290,11 @@ def test_an_env_file_of_public_settings_is_not(secrets):
     assert secrets({".env": settings, ".env.example": example, "environment.txt": example}) == ()
 
 
+def test_a_storage_key_is_a_secret_if_it_is_too_long_for_a_name(secrets):
+    assert not secrets({"assets/.env": b"STORAGE_KEY=lantern_session_v2"})
+    assert secrets({"assets/.env": f"AZURE_STORAGE_KEY={noise(86)}==".encode()})
+
+
 def test_an_env_files_id_tells_nothing_of_a_weak_value(secrets):
     def ids(files):
         return {secret.id for secret in secrets(files)}

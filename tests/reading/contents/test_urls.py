@@ -3,6 +3,7 @@
 import base64
 import json
 import textwrap
+from urllib.parse import quote
 from zipfile import ZipFile
 
 import msgspec
@@ -20,6 +21,7 @@ from zip_factory import Member, build_zip
 
 URL = "https://api.lantern.dev/v1"
 HIDDEN = "(secret withheld)"
+HOOK = "https://hooks.slack" + f".com/services/T0QWERTYU/B0ASDFGHJ/{noise(24)}"
 BUNDLE = {
     "base/manifest/AndroidManifest.xml": proto_xml(manifest()),
     "base/dex/classes.dex": build_dex(),
@@ -44,6 +46,15 @@ def texts(app):
         (f"{URL}?a=1&api_key=hunter&b=2", f"{URL}?a=1&api_key={HIDDEN}&b=2"),
         (f"{URL}?to=ldap://jo:hunter@a", f"{URL}?to=ldap://{HIDDEN}@a"),
         (f"{URL}/{token()}/a", f"{URL}/{token()[:4]}{HIDDEN}/a"),
+        (f"{URL}?key=${{key}}&token={{0}}&sig=%1$s", None),
+        (
+            f"{URL}?password=$up3r&key=%D0%BF&pwd=%d0",
+            f"{URL}?password={HIDDEN}&key={HIDDEN}&pwd={HIDDEN}",
+        ),
+        (f"{URL}?h=%22{token()}%22", f"{URL}?h=%22{token()[:4]}{HIDDEN}%22"),
+        (f"{URL}?to={quote(HOOK, '')}&a=1", f"{URL}?to={HIDDEN}&a=1"),
+        (f"{URL}?to={quote(URL + '?password=hunter', '')}", f"{URL}?to={HIDDEN}"),
+        (f"{URL}?to={quote(URL, '')}", None),
         ("https://social.lantern.dev:443/@jo", None),
         ("203.0.113.9:8883", None),
         ("redis://jo:hunter@10.1.2.3:6379/0", "10.1.2.3:6379"),
@@ -59,6 +70,22 @@ def test_a_url_is_whole_but_for_its_credentials(read, written, shown):
 )
 def test_what_only_looks_like_an_address_is_none(read, text):
     assert read(in_code(text)).hosts == ()
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        HOOK.replace("/", "\\/"),
+        f"{URL}?to={quote(HOOK, '')}",
+        f"{URL}?to={base64.b64encode(HOOK.encode()).decode()}",
+        f"{URL}/{base64.urlsafe_b64encode(HOOK.encode()).decode()}",
+    ],
+)
+def test_an_encoded_token_is_the_same_secret_and_is_not_shown(read, written):
+    app = read(in_code(written))
+    assert app.secrets == read(in_code(HOOK)).secrets != ()
+    assert all(HIDDEN in text for text in texts(app))
+    assert Mask().is_secret(written)
 
 
 def test_a_url_in_base64_is_decoded_and_searched(read):

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from apkscan.reading.contents import env_files, keys, texts, tokens
 from apkscan.reading.contents.credentials import without_credentials
+from apkscan.reading.contents.encodings import decoded_urls, unescaped
 from apkscan.reading.contents.strings import readings
-from apkscan.reading.contents.urls import decoded_urls
 from apkscan.reading.limits import Budget
 from apkscan.reading.package import Package
 
@@ -33,7 +33,7 @@ class Mask:
         return (
             raw in self._env_values
             or any(value in raw for value in self._env_values if len(value) >= _SHORTEST_INSIDE)
-            or any(tokens.tokens_in(raw))
+            or any(tokens.tokens_in(unescaped(raw)))
             or any(keys.keys_in(raw))
             or any(map(_has_credentials, (raw, decoded_urls(raw))))
         )

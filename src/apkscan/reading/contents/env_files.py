@@ -24,10 +24,12 @@ _SECRET_NAME = re.compile(
 )
 # Names that say that the value is public, or that it tells about a secret and is not one.
 _PUBLIC_NAME = re.compile(
-    rb"PUBLIC|PUBLISHABLE|(?<![A-Z])ANON(?![A-Z])|(?:SITE|CLIENT|CACHE|STORAGE|PREFS?)_?KEY"
+    rb"PUBLIC|PUBLISHABLE|(?<![A-Z])ANON(?![A-Z])|(?:SITE|CLIENT)_?KEY"
     rb"|CLIENT_TOKEN|[._-](?:ALIAS|ENDPOINT|EXPIR\w{0,8}|FILE|HEADER|ID|LENGTH|LIFETIME|NAME|PATH"
     rb"|PREFIX|REGEX|ROUNDS|ROUTE|SIZE|TIMEOUT|TTL|TYPE|URI|URL)$"
 )
+# These name a slot in the app's own storage, unless the value is too long to be a name.
+_SLOT_NAME, _LONGEST_SLOT = re.compile(rb"(?:CACHE|STORAGE|PREFS?)_?KEY"), 42
 # Keys that are public by design, references to other settings, addresses, and switches.
 _PUBLIC_VALUE = re.compile(
     rb"AIza|pk[_.]|sb_publishable_|phc_|goog_|appl_|rzp_|\$\{|\{\{|\w{1,20}://"
@@ -49,7 +51,12 @@ def secret_settings(path: str, content: Bytes, budget: Budget) -> Iterator[bytes
         name, value = match[1].upper(), match[2] or match[3] or match[4] or b""
         if in_url := _URL_PASSWORD.match(value):
             value = in_url[1]
-        elif not _SECRET_NAME.search(name) or _PUBLIC_NAME.search(name):
+        elif not _is_named_as_secret(name, value):
             continue
         if value and not _PUBLIC_VALUE.match(value) and not says_placeholder(value):
             yield file.encode() + b" " + name
+
+
+def _is_named_as_secret(name: bytes, value: bytes) -> bool:
+    is_slot = len(value) <= _LONGEST_SLOT and _SLOT_NAME.search(name)
+    return bool(_SECRET_NAME.search(name)) and not (is_slot or _PUBLIC_NAME.search(name))

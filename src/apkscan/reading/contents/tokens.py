@@ -15,7 +15,7 @@ from apkscan.reading.contents.placeholders import is_placeholder
 # How far before its anchor a token may start.
 _BEFORE = 128
 # It stands alone, or after an escape in a string literal or a URL, or in the path of a bot's URL.
-_ALONE = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%3D)|(?<=%20)|(?<=bot))"
+_ALONE = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-Fa-f]{2})|(?<=bot))"
 WITHHELD = "(secret withheld)"
 
 

@@ -15,9 +15,10 @@ from apkscan.reading.code.opcodes import Op
 from apkscan.reading.code.program import Program
 from apkscan.reading.code.sites import caller_of
 from apkscan.reading.contents.anchors import places
+from apkscan.reading.contents.encodings import decoded_urls
 from apkscan.reading.contents.strings import dex_text
 from apkscan.reading.contents.tokens import without_secret
-from apkscan.reading.contents.urls import addresses_in, decoded_urls
+from apkscan.reading.contents.urls import addresses_in
 from apkscan.reading.context import Context, parsing
 from apkscan.reading.limits import Budget
 from apkscan.reading.package import Package

@@ -5,7 +5,8 @@ from collections import defaultdict
 
 from apkscan.model.records import Host, Url
 from apkscan.reading.contents import texts
-from apkscan.reading.contents.urls import Address, addresses_in, decoded_urls
+from apkscan.reading.contents.encodings import decoded_urls
+from apkscan.reading.contents.urls import Address, addresses_in
 from apkscan.reading.limits import MIB, Budget, Limit
 from apkscan.reading.package import Package
 
@@ -17,8 +18,10 @@ _READ_BY_CODE = re.compile(
     re.IGNORECASE,
 )
 _FOR_PEOPLE = re.compile(
-    r"(?:licen[cs]e|notice|copying|copyright|readme|changelog|authors)[^/]{0,64}(?<!\.js)(?<!\.dll)\Z"
-    r"|(?:\.md|\.pem|\.cer|\.crt|/package\.html|/overview\.html)\Z|META-INF/maven/|[.-]info/",
+    r"(?:licen[cs]e|notice|copying|copyright|readme|changelog|authors)[^/]{0,64}\Z"
+    r"(?<!\.js)(?<!\.[cm]js)(?<!\.dll)"
+    r"|(?:\.md|\.pem|\.cer|\.crt|/package\.html|/overview\.html)\Z|META-INF/maven/"
+    r"|(?:dist|egg)-info/",
     re.IGNORECASE,
 )
 
@@ -48,7 +51,7 @@ def _places(package: Package) -> dict[Address, set[tuple[str, bool]]]:
         if is_source and (_FOR_PEOPLE.search(name) or not _READ_BY_CODE.search(name)):
             continue
         for is_encoded, searched in ((False, text), (True, decoded_urls(text))):
-            for address in addresses_in(searched, is_source and not is_encoded):
+            for address in addresses_in(searched, name if is_source and not is_encoded else None):
                 budget.spend(URL_BYTES, len(address.text))
                 places[address].add((name, is_encoded))
     return places

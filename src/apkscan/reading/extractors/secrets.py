@@ -9,9 +9,9 @@ from pathlib import Path
 from apkscan.model.records import Secret
 from apkscan.reading.contents import env_files, keys, texts, tokens
 from apkscan.reading.contents.anchors import secret_places
+from apkscan.reading.contents.encodings import decoded_urls, unescaped
 from apkscan.reading.contents.file import File
 from apkscan.reading.contents.strings import readings
-from apkscan.reading.contents.urls import decoded_urls
 from apkscan.reading.limits import Budget
 from apkscan.reading.package import Package
 
@@ -36,7 +36,7 @@ def _search(package: Package) -> Iterator[tuple[str, Found]]:
         # Most hold only URLs.
         if secret_places(text, Budget()):
             yield from ((name, ("private-key", key)) for key in keys.keys_in(text))
-            yield from ((name, t) for t in tokens.tokens_in(decoded_urls(text) + text))
+            yield from ((name, t) for t in tokens.tokens_in(decoded_urls(text) + unescaped(text)))
     budget = Budget()
     for file in package.once(texts.shipped_files):
         if file.start.startswith(keys.MAGICS) or env_files.is_env_file(file.name):
