@@ -15,11 +15,11 @@ from apkscan.reading.code.opcodes import Op
 from apkscan.reading.code.search import Query, search_code
 from apkscan.reading.code.sites import caller_of
 from apkscan.reading.context import Context, parsing
-from apkscan.reading.manifest.binary_resources import binary_resolver
+from apkscan.reading.manifest.binary_resources import binary_table
 from apkscan.reading.manifest.binary_xml import binary_xml_events
 from apkscan.reading.manifest.declarations import manifest_facts
 from apkscan.reading.manifest.network_config import Trust, trust_by_domain
-from apkscan.reading.manifest.protobuf import proto_resolver, proto_xml_events
+from apkscan.reading.manifest.protobuf import proto_table, proto_xml_events
 from apkscan.reading.manifest.tree import manifest_tree
 from apkscan.reading.reader import open_source
 from dex_factory import build_dex_container
@@ -52,11 +52,11 @@ def xml_target(decode, load_table):
     def target(data):
         with parsing("entry"):
             if data[:1] in (b"\2", b"\x12"):
-                resolve = load_table(data)
-                msgspec.json.encode([resolve(resource_id) for resource_id in RESOURCE_IDS])
+                look_up = load_table(data)
+                msgspec.json.encode([[*look_up(resource_id)] for resource_id in RESOURCE_IDS])
             else:
                 tree = manifest_tree(decode(data, Context()), Context())
-                facts = manifest_facts(tree, lambda _: ["text", 1], Context())
+                facts = manifest_facts(tree, lambda *_: ["text", 1], Context())
                 labels = [child.get("label") for child in tree.children]
                 names = [(c.name, [*c.guards.items()]) for c in facts.components]
                 rest = msgspec.structs.replace(facts, tree=None, components=names)
@@ -109,7 +109,7 @@ TARGETS = {
         ],
     ),
     "xml": (
-        xml_target(binary_xml_events, binary_resolver),
+        xml_target(binary_xml_events, binary_table),
         [
             *(entry(n, "AndroidManifest.xml") for n in ("sms-trojan-like.apk", "diary.apk")),
             entry("diary.apk", "resources.arsc"),
@@ -117,7 +117,7 @@ TARGETS = {
         ],
     ),
     "protobuf": (
-        xml_target(proto_xml_events, proto_resolver),
+        xml_target(proto_xml_events, proto_table),
         [
             entry("diary.aab", "base/manifest/AndroidManifest.xml"),
             b"\x12\0" + entry("diary.aab", "base/resources.pb"),

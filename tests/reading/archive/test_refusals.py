@@ -90,7 +90,7 @@ def one_huge_string():
 
 
 def many_resource_chunks():
-    package = chunk(0x0200, bytes(4), chunk(0x0201, b"") * (4 << 20) + bytes(4))
+    package = chunk(0x0200, bytes(4), chunk(0x0202, b"") * (4 << 20) + bytes(4))
     table = chunk(2, bytes(4), string_pool([]) + package)
     return build_apk(version_name=Ref(0x7F010000), files={"resources.arsc": table})
 

@@ -1,20 +1,20 @@
 """Reads the manifests of a package's APKs or bundle modules, and lists their code."""
 
-import struct
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
-from itertools import count, takewhile
+from itertools import count, islice, takewhile
 from typing import NamedTuple
 
 from msgspec import structs
 
-from apkscan.errors import LimitError, PackageError
+from apkscan.errors import PackageError
 from apkscan.reading import limits
 from apkscan.reading.archive.zip import Archive, Entry
 from apkscan.reading.context import Context, parsing
-from apkscan.reading.manifest.binary_resources import binary_resolver
+from apkscan.reading.manifest.binary_resources import binary_table
 from apkscan.reading.manifest.binary_xml import binary_xml_events
-from apkscan.reading.manifest.chunks import Buffer, Resolver, Value
+from apkscan.reading.manifest.chunks import Buffer, Resolver, Table, Value
 from apkscan.reading.manifest.declarations import Manifest, Values, manifest_facts
 from apkscan.reading.manifest.tree import manifest_tree
 from apkscan.reading.manifest.xml_events import Event
@@ -66,13 +66,16 @@ class Draft:
             self._tree = manifest_tree(events, context)
         self.folder, self.package = folder, self._tree.values.get("package")
         self.is_base = not self._tree.values.get("split") and folder in (b"", b"base/")
+        self._table_name = folder + b"resources.pb" if folder else b"resources.arsc"
+        self._found: dict[tuple[int, bool], list[Value]] = {}
 
     def finish(self, bases: Sequence["Draft"], bundled_code: Sequence[bytes]) -> Module:
         """`bundled_code` names its DEX entries, if it is a module of an app bundle."""
         drafts = [self] if self.is_base else [self, *bases[:1]]
 
-        def resolve(resource_id: int) -> list[Value]:
-            return [value for draft in drafts for value in draft._look_up(resource_id)]
+        def resolve(resource_id: int, only_default: bool) -> list[Value]:
+            values = (v for draft in drafts for v in draft._look_up(resource_id, only_default))
+            return list(islice(values, 1 if only_default else None))
 
         with parsing(self._label + self._manifest.label):
             manifest = manifest_facts(self._tree, resolve, self._context)
@@ -88,36 +91,37 @@ class Draft:
         numbered = (b"classes%s.dex" % (b"%d" % n if n > 1 else b"") for n in count(1))
         return list(takewhile(self._archive.names.__contains__, numbered))
 
-    def _look_up(self, resource_id: int) -> list[Value]:
-        try:
-            return self._table(resource_id) if self._table else []
-        except LimitError as error:
-            self._context.gaps.append(f"{self._label}its resources: {error}")
-        except (PackageError, struct.error):
-            pass
-        return []
+    def _look_up(self, resource_id: int, only_default: bool) -> list[Value]:
+        if (key := (resource_id, only_default)) not in self._found:
+            values = self._found[key] = []
+            if table := self._table:
+                with self._reading_table():
+                    values += islice(table(resource_id), 1 if only_default else None)
+        return self._found[key]
 
     @cached_property
-    def _table(self) -> Resolver | None:
+    def _table(self) -> Table | None:
         """Few manifests refer to a resource where it matters, so it is read on first use."""
-        name = self.folder + b"resources.pb" if self.folder else b"resources.arsc"
-        if name not in self._archive.names:
-            return None
-        archive, entry = self._archive, self._archive.entry(name)
-        try:
-            with parsing(entry.label):
+        if self._table_name in self._archive.names:
+            with self._reading_table():
+                archive, entry = self._archive, self._archive.entry(self._table_name)
                 self._context.spend(limits.RESOURCE_BYTES, entry.cost)
                 data = archive.read(entry) if entry.deflated else archive.read_stored(entry)
                 if not self.folder:
-                    return binary_resolver(data)
-                from apkscan.reading.manifest.protobuf import proto_resolver
+                    return binary_table(data)
+                from apkscan.reading.manifest.protobuf import proto_table
 
-                return proto_resolver(data)
-        except LimitError as error:
-            self._context.gaps.append(f"{self._label}{error}")
-        except PackageError:
-            pass
+                return proto_table(data)
         return None
+
+    @contextmanager
+    def _reading_table(self) -> Iterator[None]:
+        """A table that is damaged, or past a limit, leaves the app partial."""
+        try:
+            with parsing(self._label + decoded(self._table_name)):
+                yield
+        except PackageError as error:
+            self._context.gaps.append(str(error))
 
 
 def xml_events(data: Buffer, in_bundle: bool, context: Context) -> Iterator[Event]:

@@ -3,7 +3,8 @@
 import struct
 from bisect import bisect_left
 from collections import defaultdict
-from functools import cache
+from collections.abc import Iterator
+from itertools import count
 
 import numpy as np
 
@@ -15,54 +16,89 @@ from apkscan.reading.manifest.chunks import (
     NO_INDEX,
     STRING_POOL,
     Buffer,
-    Resolver,
     StringPool,
+    Table,
     Value,
     chunks,
 )
 
-_PACKAGE, _TYPE = 0x0200, 0x0201
+_TABLE, _PACKAGE, _TYPE = 0x0002, 0x0200, 0x0201
+_TYPE_ID_OFFSET_AT = 284
+# The fields of a type chunk's `ResTable_config`, all zero in the default one.
+_QUALIFIERS_AT, _QUALIFIERS_SIZE = 24, 60
 _TYPE_HEADER = struct.Struct("<8xBB2xII")
 _SPARSE, _OFFSET16 = 1, 2
 _COMPLEX, _COMPACT = 1, 8
 
+#: A chunk's start, end of header and end.
+_Place = tuple[int, int, int]
 
-def binary_resolver(data: Buffer) -> Resolver:
-    _, header_size, size = HEADER.unpack_from(data)
-    strings, budget = None, Budget()
-    # The type chunks of each package and type, in file order, which has the default first.
-    types = defaultdict[int, list[tuple[int, int, int]]](list)
-    for kind, start, body, end in chunks(data, header_size, min(size, len(data))):
-        budget.spend(RECORDS, 1)
-        if kind == STRING_POOL and strings is None:
-            # Its own context: a long text in the resources is no sign of a tampered manifest.
-            strings = StringPool(data, start, body, end, Context())
-        elif kind == _PACKAGE:
-            package_id = data[start + HEADER.size]
-            for inner_kind, *place in chunks(data, body, end):
-                budget.spend(RECORDS, 1)
-                if inner_kind == _TYPE:
-                    type_id = data[place[0] + HEADER.size]
-                    types[package_id << 8 | type_id].append((place[0], place[1], place[2]))
-    if strings is None:
+
+def binary_table(data: Buffer) -> Table:
+    """Its type chunks are walked once, and no further than the look-ups so far have needed."""
+    budget = Budget()
+
+    def inside(body: int, end: int, *kinds: int) -> Iterator[tuple[int, _Place]]:
+        for chunk in chunks(data, body, end, may_overrun=True):
+            budget.spend(RECORDS, 1)
+            if chunk[0] in kinds:
+                yield chunk[0], chunk[1:]
+
+    tables = inside(0, len(data), _TABLE)
+    parts = [part for _, table in tables for part in inside(*table[1:], STRING_POOL, _PACKAGE)]
+    pool = next((place for kind, place in parts if kind == STRING_POOL), None)
+    if pool is None:
         raise PackageError("it has no string pool")
+    # Its own context: a long text in the resources is no sign of a tampered manifest.
+    strings = StringPool(data, *pool, Context())
+    unwalked = (
+        (first_key + data[place[0] + HEADER.size], place)
+        for kind, (start, body, end) in parts
+        if kind == _PACKAGE
+        for first_key in [_first_key(data[start:body])]
+        for _, place in inside(body, end, _TYPE)
+    )
+    walked = defaultdict[int, list[_Place]](list)
 
-    @cache
-    def resolve(resource_id: int) -> list[Value]:
-        configurations, values = types.get(resource_id >> 16, []), []
-        budget.spend(RECORDS, len(configurations))
-        for start, body, end in configurations:
+    def configurations(type_key: int) -> Iterator[_Place]:
+        known = walked[type_key]
+        for at in count():
+            if at == len(known):
+                for key, place in unwalked:
+                    walked[key].append(place)
+                    if key == type_key:
+                        break
+                else:
+                    return
+            budget.spend(RECORDS, 1)
+            yield known[at]
+
+    def look_up(resource_id: int) -> Iterator[Value]:
+        qualified = []
+        for start, body, end in configurations(resource_id >> 16):
             at = _entry_offset(data, start, body, end, resource_id & 0xFFFF)
             if at is None:
                 continue
             entry_size, flags, compact_value = struct.unpack_from("<HHI", data, at)
             if flags & _COMPACT:
-                values.append(strings.value(flags >> 8, compact_value))
-            elif not flags & _COMPLEX:
-                values.append(strings.value(*struct.unpack_from("<3xBI", data, at + entry_size)))
-        return values
+                value = strings.value(flags >> 8, compact_value)
+            elif flags & _COMPLEX:
+                continue
+            else:
+                value = strings.value(*struct.unpack_from("<3xBI", data, at + entry_size))
+            if any(data[start + _QUALIFIERS_AT : body][:_QUALIFIERS_SIZE]):
+                qualified.append(value)
+            else:
+                yield value
+        yield from qualified
 
-    return resolve
+    return look_up
+
+
+def _first_key(package_header: Buffer) -> int:
+    """What a type chunk's id is added to, to give the upper half of its resources' ids."""
+    type_id_offset = package_header[_TYPE_ID_OFFSET_AT : _TYPE_ID_OFFSET_AT + 4]
+    return (package_header[HEADER.size] << 8) + int.from_bytes(type_id_offset, "little")
 
 
 def _entry_offset(data: Buffer, start: int, body: int, end: int, index: int) -> int | None:

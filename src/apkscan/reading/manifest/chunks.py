@@ -27,15 +27,25 @@ class Reference(NamedTuple):
 Buffer = bytes | bytearray | memoryview
 Value = str | int | Reference | None
 #: Gives a resource's value in each configuration that has one, the default first.
-Resolver = Callable[[int], list[Value]]
+Table = Callable[[int], Iterator[Value]]
+#: The same from all of a module's tables; if given True, the default alone.
+Resolver = Callable[[int, bool], list[Value]]
 
 
-def chunks(data: Buffer, start: int, end: int) -> Iterator[tuple[int, int, int, int]]:
-    """Each chunk between two offsets, as its type, start, end of header and end."""
-    unpack = HEADER.unpack_from
+def chunks(
+    data: Buffer, start: int, end: int, *, may_overrun: bool = False
+) -> Iterator[tuple[int, int, int, int]]:
+    """Each chunk between two offsets, as its type, start, end of header and end.
+
+    With `may_overrun`, one after the first that runs past `end` just ends them, as Android's
+    `VerifyNextChunkNonFatal` has it in a resource table.
+    """
+    unpack, first = HEADER.unpack_from, start
     while start + HEADER.size <= end:
         kind, header_size, size = unpack(data, start)
         if not HEADER.size <= header_size <= size <= end - start:
+            if may_overrun and start > first and size > end - start:
+                return
             raise PackageError(f"the chunk at byte {start} has a false size")
         yield kind, start, start + header_size, start + size
         start += size

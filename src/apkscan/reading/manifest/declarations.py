@@ -86,14 +86,14 @@ class Values:
     def __init__(self, resolver: Resolver, context: Context) -> None:
         self._resolver, self._context = resolver, context
 
-    def resolved(self, value: Value) -> list[str | int]:
-        """The value on each kind of device, the default first."""
+    def resolved(self, value: Value, only_default: bool = False) -> list[str | int]:
+        """The value on each kind of device."""
         if not isinstance(value, Reference):
             return [] if value is None else [value]
         found: dict[str | int, None] = {}
         pending = {value: None}
         for _ in range(_LONGEST_CHAIN):
-            values = [v for reference in pending for v in self._resolver(reference.resource_id)]
+            values = [v for to in pending for v in self._resolver(to.resource_id, only_default)]
             self._context.spend(limits.RECORDS, len(values))
             found |= {v: None for v in values if isinstance(v, str | int)}
             pending = {v: None for v in values if isinstance(v, Reference)}
@@ -108,7 +108,8 @@ class Values:
         return [value] if type(value) is str else list(map(str, self.resolved(value)))
 
     def text(self, element: Element, key: str) -> str | None:
-        return next(iter(self.texts(element, key)), None)
+        """In the default configuration, through any chain of references."""
+        return next(map(str, self.resolved(element.get(key), only_default=True)), None)
 
     def numbers(self, element: Element, key: str) -> list[int]:
         """None for a preview's code name, nor for what no 32-bit field holds."""

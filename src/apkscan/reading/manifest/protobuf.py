@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 from apkscan.errors import PackageError
 from apkscan.reading.context import Context
 from apkscan.reading.limits import LONGEST_NAME, PROTO_TABLE_BYTES, RECORDS, XML_DEPTH, Budget
-from apkscan.reading.manifest.chunks import Buffer, Reference, Resolver, Value
+from apkscan.reading.manifest.chunks import Buffer, Reference, Table, Value
 from apkscan.reading.manifest.xml_events import ATTRIBUTE_IDS, ESSENTIAL_IDS, TEXT, Attribute, Event
 from apkscan.text import decoded
 
@@ -43,7 +43,7 @@ _RESOURCES: Schema = {
     "Group": {"id": (1, "Id"), "members": (3, "*bytes")},
     "Id": {"id": (1, "uint32")},
     "Entry": {"id": (1, "Id"), "configurations": (6, "*bytes")},
-    "Configuration": {"value": (2, "Value")},
+    "Configuration": {"qualifiers": (1, "bytes"), "value": (2, "Value")},
     "Value": {"item": (4, "Item")},
 }
 
@@ -90,7 +90,7 @@ def proto_xml_events(data: Buffer, context: Context, depth: int = 0) -> Iterator
         yield from proto_xml_events(child, context, depth + 1)
 
 
-def proto_resolver(data: Buffer) -> Resolver:
+def proto_table(data: Buffer) -> Table:
     PROTO_TABLE_BYTES.check(len(data))
     budget, types = Budget(), {}
 
@@ -110,12 +110,17 @@ def proto_resolver(data: Buffer) -> Resolver:
             entry.id.id: entry.configurations for entry in (_parse("Entry", raw) for raw in members)
         }
 
-    @cache
-    def resolve(resource_id: int) -> list[Value]:
-        configurations = counted(entries_of(resource_id >> 16).get(resource_id & 0xFFFF, ()))
-        return [_value(_parse("Configuration", raw).value.item) for raw in configurations]
+    def look_up(resource_id: int) -> Iterator[Value]:
+        stored = counted(entries_of(resource_id >> 16).get(resource_id & 0xFFFF, ()))
+        qualified = []
+        for configuration in (_parse("Configuration", raw) for raw in stored):
+            if configuration.qualifiers:
+                qualified.append(_value(configuration.value.item))
+            else:
+                yield _value(configuration.value.item)
+        yield from qualified
 
-    return resolve
+    return look_up
 
 
 def _attributes(element: Any, budget: Budget, every: bool) -> Iterator[Attribute]:
