@@ -10,7 +10,7 @@ import pytest
 from apkscan import read_app
 from dex_factory import build_dex
 from factories import build_apk, manifest
-from xml_factory import Node, Ref, binary_xml, chunk, string_pool
+from xml_factory import Node, Ref, binary_xml, chunk, proto_field, proto_xml, string_pool
 from zip_factory import Member, build_zip, deflated_zeros
 
 APK, XML = build_apk(), binary_xml(manifest())
@@ -95,6 +95,14 @@ def many_resource_chunks():
     return build_apk(version_name=Ref(0x7F010000), files={"resources.arsc": table})
 
 
+def deep_protobuf():
+    node = proto_field(2, b"x" * (6 << 20))
+    for _ in range(62):
+        node = proto_field(1, proto_field(3, "a") + proto_field(5, node))
+    xml = proto_xml(manifest(hasCode=False)) + proto_field(1, proto_field(5, node))
+    return build_zip({"base/manifest/AndroidManifest.xml": xml})
+
+
 BOMBS = {
     "dex": (lambda: build_zip([MANIFEST, bomb("classes.dex", 3 * GIB)]), "error", "the limit is"),
     "manifest": (
@@ -120,6 +128,7 @@ BOMBS = {
         "bytes of DEX; the limit",
     ),
     "resource chunks": (many_resource_chunks, "partial", "the limit is 500,000"),
+    "text deep in protobuf": (deep_protobuf, "ok", "None"),
     "ids that share a string": (one_huge_string, "error", "bytes of names; the limit"),
 }
 UNDER_A_CAP = """
