@@ -167,3 +167,37 @@ def test_unpacked_bundle_is_read_as_the_packed_one(listed, more, write):
     assert (unpacked.path, whole.path) == (str(folder), str(packed))
     assert structs.replace(unpacked, path=whole.path, sha256=whole.sha256) == whole
     assert (read_app(folder).payloads, read_app(folder).error) == (whole.payloads, whole.error)
+
+
+BUNDLE = {
+    "base/manifest/AndroidManifest.xml": proto_xml(manifest()),
+    "base/dex/classes.dex": build_dex(),
+    "base/dex/classes2.dex": ENTRIES["classes.dex"],
+}
+SPLITS = {"base.apk": BASE, "feature.apk": FEATURE}
+
+
+@pytest.mark.parametrize("entries", [BUNDLE, SPLITS], ids=["bundle", "splits"])
+@pytest.mark.parametrize("count", [0, 1, 2])
+def test_low_count_hides_no_part_of_a_bundle(entries, count, read):
+    app = read(build_zip(entries, count=count))
+    assert (app.status, app.apis, app.payloads) == ("ok", (HIDDEN,), ())
+
+
+def test_apk_has_only_the_entries_that_it_counts(read):
+    entries = ENTRIES | {"classes2.dex": build_dex(["java.A.b"])}
+    app = read(build_zip(entries, count=2))
+    assert (app.status, app.apis) == ("ok", (HIDDEN,))
+    assert "Android refuses" in read(build_zip(entries, count=0)).error
+
+
+@pytest.mark.parametrize("entries", [BUNDLE, SPLITS], ids=["bundle", "splits"])
+def test_apk_that_is_another_kind_to_java_is_partial(entries, read):
+    assert "two kinds of package" in read(build_zip(ENTRIES | entries, count=2)).error
+
+
+def test_bundle_whose_directory_is_elsewhere_to_java_is_an_anomaly(read):
+    whole = build_zip(BUNDLE)
+    directory = whole[whole.index(b"PK\1\2") : -22]
+    assert read(whole[:-22] + directory + whole[-22:]).anomalies == ("zip-two-directories",)
+    assert read(build_zip(BUNDLE, zip64=True)).anomalies == ()

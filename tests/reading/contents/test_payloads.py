@@ -44,6 +44,7 @@ def payloads(request, write, monkeypatch):
     return lambda content: found_in(write(content))
 
 
+UNLISTED = b"junk".join(build_zip({"a": DATA, "b": DEX}, count=1).rsplit(b"PK\1\2", 1))
 CASES = {
     "a DEX as an image": ("res/a.png", DEX, "", DISGUISED),
     "a DEX past a gap": ("classes3.dex", DEX, "", EMBEDDED),
@@ -65,7 +66,7 @@ CASES = {
     "7-Zip": ("a.bin", b"7z\xbc\xaf\x27\x1c" + DATA, "", UNOPENED),
     "a ZIP with no directory": ("a.zip", build_zip({"b": DEX})[:-30], "", UNOPENED),
     "a name twice": ("a.zip", build_zip([Member("b", DATA), Member("b", DEX)]), "", UNOPENED),
-    "an unlisted entry": ("a.zip", build_zip({"a": DATA, "b": DEX}, count=1), "", UNOPENED),
+    "an unlisted entry": ("a.zip", UNLISTED, "", UNOPENED),
     "encryption": ("a.zip", build_zip([Member("b", DATA, False, flags=1)]), "", UNOPENED),
     "another method": ("a.zip", build_zip([Member("b", DATA, method=14)]), "", UNOPENED),
     "a second gzip stream": ("a.gz", gzip.compress(b"") + gzip.compress(DEX), "", UNOPENED),

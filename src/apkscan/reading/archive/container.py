@@ -16,6 +16,7 @@ from apkscan.text import decoded
 
 _APK_NAME = re.compile(rb"\.[aA][pP][kK]\0")
 _MODULE_ENTRY = re.compile(rb"/(?:manifest/AndroidManifest\.xml|dex/classes\d*\.dex)\0")
+_PART_OF_ANOTHER_KIND = re.compile(rb"(?i)\.apk|/manifest/AndroidManifest\.xml")
 # In these folders, or deeper than an archive of splits has them, an APK is an app's data.
 _APP_DATA = re.compile(rb"(assets|res|lib)/|[^/]+/[^/]+/")
 # macOS writes a file's attributes beside it, under its name.
@@ -41,7 +42,8 @@ def open_archive(archive: Archive, spool: IO[bytes], context: Context) -> Layout
     is_apk = APK_MANIFEST in archive.names
     is_aab = any(folder + MODULE_MANIFEST in archive.names for folder in bundled)
     # An installer goes by the file's name, and so might take the part that was not read.
-    if is_apk + is_aab + any(not _APP_DATA.match(name) for name in apks) > 1:
+    is_set = any(not _APP_DATA.match(name) for name in apks)
+    if is_apk + is_aab + is_set > 1 or _PART_OF_ANOTHER_KIND.search(archive.uncounted):
         context.gaps.append("it is laid out as two kinds of package at once, and one was read")
     if is_apk:
         return Layout([Draft(archive, context).finish((), ())])

@@ -10,6 +10,7 @@ from msgspec import structs
 
 from apkscan.errors import PackageError
 from apkscan.reading import limits
+from apkscan.reading.archive.zip import APK_MANIFEST as APK_MANIFEST
 from apkscan.reading.archive.zip import Archive, Entry
 from apkscan.reading.context import Context, parsing
 from apkscan.reading.manifest.binary_resources import binary_table
@@ -20,7 +21,6 @@ from apkscan.reading.manifest.tree import manifest_tree
 from apkscan.reading.manifest.xml_events import Event
 from apkscan.text import decoded
 
-APK_MANIFEST = b"AndroidManifest.xml"
 MODULE_MANIFEST = b"manifest/AndroidManifest.xml"
 
 

@@ -20,9 +20,10 @@ from apkscan.reading.archive.streaming import unpacked
 from apkscan.reading.context import Context, parsing
 from apkscan.text import decoded
 
+APK_MANIFEST = b"AndroidManifest.xml"
 LOCAL_MAGIC = b"PK\3\4"
 _CENTRAL_MAGIC = b"PK\1\2"
-_END_MAGIC = b"PK\5\6"
+_END_MAGIC, _END64_MAGIC = b"PK\5\6", b"PK\6\6"
 _END = struct.Struct("<8xHHIIH")
 _LOCATOR = struct.Struct("<4s4xQ4x")
 _END64 = struct.Struct("<4s28xQQQ")
@@ -133,12 +134,31 @@ class Archive:
             context.spend(limits.DIRECTORY_BYTES, size)
             self._directory = region.read(self.directory_offset, size)
             #: Each entry's name, with the place of its record in the directory.
-            self.names = self._index(count)
+            self.names: dict[bytes, int] = {}
+            at = self._index(0, count)
+            if APK_MANIFEST not in self.names:
+                at = self._index_as_java_does(at)
+        #: The end of the directory, where the count of entries leaves some of it out.
+        self.uncounted = self._directory[at:]
 
-    def _index(self, count: int) -> dict[bytes, int]:
-        directory, unpack = self._directory, _CENTRAL_KEY.unpack_from
-        names: dict[bytes, int] = {}
-        at = all_flags = 0
+    def _index_as_java_does(self, at: int) -> int:
+        """Only an APK is read by its count. Other archives' readers take the whole directory."""
+        while self._directory.startswith(_CENTRAL_MAGIC, at):
+            self._context.spend(limits.ENTRIES, 1)
+            at = self._index(at, 1)
+        if APK_MANIFEST in self.names:
+            raise PackageError("its count leaves the manifest out; Android refuses such a file")
+        # They also take it to end where the end records start, whatever its stated offset.
+        end = self.directory_offset + self.directory_size
+        is_zip64 = self.region.read(end, len(_END64_MAGIC)) == _END64_MAGIC
+        if self.end_offset - end != is_zip64 * (_END64.size + _LOCATOR.size):
+            self._context.anomalies.add(Anomaly.ZIP_TWO_DIRECTORIES)
+        return at
+
+    def _index(self, at: int, count: int) -> int:
+        """Take in the names of `count` records, and give the place of the next."""
+        directory, unpack, names = self._directory, _CENTRAL_KEY.unpack_from, self.names
+        all_flags = 0
         for _ in range(count):
             magic, flags, name_size, extra_size, comment_size = unpack(directory, at)
             if magic != _CENTRAL_MAGIC:
@@ -152,7 +172,7 @@ class Archive:
             at = name_end + extra_size + comment_size
         if all_flags & _ENCRYPTED:
             self._context.anomalies.add(Anomaly.ZIP_ENCRYPTION_FLAG)
-        return names
+        return at
 
     def entry(self, name: bytes) -> Entry:
         at = self.names[name]
@@ -298,7 +318,7 @@ def _locate_directory(region: Region, context: Context) -> tuple[int, int, int, 
         magic, end64_offset = _LOCATOR.unpack(locator)
         if magic == b"PK\6\7":
             magic, *wide = _END64.unpack(region.read(end64_offset, _END64.size))
-            if magic != b"PK\6\6":
+            if magic != _END64_MAGIC:
                 raise PackageError("its zip64 end record is damaged")
             stated = zip(directory, wide, (0xFFFF, _SEE_ZIP64, _SEE_ZIP64), strict=True)
             if any(short not in (long, see_zip64) for short, long, see_zip64 in stated):
