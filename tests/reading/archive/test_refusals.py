@@ -150,3 +150,10 @@ def test_bomb_is_refused_under_a_memory_cap(kind, write):
     )
     assert said.startswith(status)
     assert cause in said
+
+
+@pytest.mark.parametrize("extension", ["apk", "bin"])
+def test_nested_archives_share_one_limit_whatever_their_names(extension, read):
+    stored, size = deflated_zeros(15, b"PK\3\4"), (15 << 20) + 4
+    nested = [Member(f"{n}.{extension}", b"", stored=stored, size=size) for n in range(4)]
+    assert "times inflation" in read(build_zip([Member("base.apk", APK), *nested])).error

@@ -101,21 +101,24 @@ def _split_drafts(
         context.gaps.append(f"{decoded(name)}: the bundle lists this split, and lacks it")
     certain = sorted(named | listed & outer.names.keys())
     entries = list(map(outer.entry, certain))
-    context.spend(limits.SPLITS, len(entries))
-    reserve_nested(outer, entries, context)
+    # An expansion file is large, and never installed. The search for payloads looks into it.
+    others = sorted(n for n in outer.names.keys() - certain if n[-4:].lower() != b".obb")
+    # The oddities of what is not installed are not the app's.
+    earlier = set(context.anomalies)
+    zips = [e for e in map(outer.entry, others if entries else ()) if _starts_as_zip(outer, e)]
+    context.anomalies &= earlier
+    context.spend(limits.SPLITS, len(entries + zips))
+    reserve_nested(outer, entries + zips, context)
     drafts = {}
     for entry in entries:
         with surviving(context), parsing(entry.label):
             drafts[entry.name] = _nested_draft(outer, entry, spool, context)
     packages = {draft.package for draft in drafts.values()}
-    # An expansion file is large, and never installed. The search for payloads looks into it.
-    others = sorted(n for n in outer.names.keys() - certain if n[-4:].lower() != b".obb")
-    for entry in map(outer.entry, others if drafts else ()):
+    for entry in zips if drafts else ():
         earlier = set(context.anomalies)
         if (draft := _draft_if_apk(outer, entry, spool, context)) and draft.package in packages:
             drafts[entry.name] = draft
         else:
-            # The oddities of what is not installed are not the app's.
             context.anomalies &= earlier
     return drafts
 
@@ -124,21 +127,24 @@ def _nested_draft(outer: Archive, entry: Entry, spool: IO[bytes], context: Conte
     return _split_draft(open_nested(outer, entry, spool, context), entry.label, context)
 
 
+def _starts_as_zip(outer: Archive, entry: Entry) -> bool:
+    try:
+        stored = outer.stored(entry)
+        start = stored.read(0, min(stored.size, _PEEK_BYTES))
+        if entry.deflated:
+            start = zlib.decompressobj(-15).decompress(start, len(LOCAL_MAGIC))
+    except (PackageError, zlib.error):
+        return False
+    return start.startswith(LOCAL_MAGIC)
+
+
 def _draft_if_apk(outer: Archive, entry: Entry, spool: IO[bytes], context: Context) -> Draft | None:
     try:
         with parsing(entry.label):
-            stored = outer.stored(entry)
-            start = stored.read(0, min(stored.size, _PEEK_BYTES))
-            if entry.deflated:
-                start = zlib.decompressobj(-15).decompress(start, len(LOCAL_MAGIC))
-            if not start.startswith(LOCAL_MAGIC):
-                return None
-            context.spend(limits.SPLITS, 1)
-            reserve_nested(outer, [entry], context)
             return _nested_draft(outer, entry, spool, context)
     except LimitError:
         raise
-    except (PackageError, zlib.error):
+    except PackageError:
         return None
 
 
