@@ -1,9 +1,11 @@
 """Bad input gives a one-line cause, and input past a limit is refused within a memory cap."""
 
 import os
+import random
 import struct
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
@@ -157,3 +159,28 @@ def test_nested_archives_share_one_limit_whatever_their_names(extension, read):
     stored, size = deflated_zeros(15, b"PK\3\4"), (15 << 20) + 4
     nested = [Member(f"{n}.{extension}", b"", stored=stored, size=size) for n in range(4)]
     assert "times inflation" in read(build_zip([Member("base.apk", APK), *nested])).error
+
+
+WRAPPED = ["base.apk", "sample", "AndroidManifest.xml", "base/manifest/AndroidManifest.xml"]
+
+
+@pytest.mark.parametrize("name", WRAPPED)
+@pytest.mark.parametrize("method", [0, 8, 99])
+def test_password_is_named_as_the_cause(name, method, read):
+    member = Member(name, APK, method=method, flags=1, stored=random.Random(0).randbytes(len(APK)))
+    error = read(build_zip([member])).error
+    assert error == f"{name}: it is protected by a password; unpack the archive first"
+
+
+@pytest.mark.parametrize("name", WRAPPED)
+@pytest.mark.parametrize(("method", "word"), [(12, "bzip2"), (14, "LZMA")])
+def test_another_compression_is_named_as_the_cause(name, method, word, tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", method) as archive:
+        archive.writestr(name, APK + bytes(9999))
+    assert read_app(tmp_path / "a.zip").error.startswith(f"{name}: it is compressed with {word}")
+
+
+def test_one_split_with_a_password_is_named_and_a_false_flag_is_not(read):
+    members = [Member("base.apk", APK, flags=1), Member("f.apk", b"x" * 99, False, flags=1)]
+    app = read(build_zip(members))
+    assert (app.status, app.error[:28]) == ("partial", "f.apk: it is protected by a ")

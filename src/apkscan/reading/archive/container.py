@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sized
 from typing import IO, NamedTuple
 
 from apkscan.errors import LimitError, PackageError
@@ -46,18 +46,13 @@ def open_archive(archive: Archive, spool: IO[bytes], context: Context) -> Layout
     if is_apk + is_aab + is_set > 1 or _PART_OF_ANOTHER_KIND.search(archive.uncounted):
         context.gaps.append("it is laid out as two kinds of package at once, and one was read")
     if is_apk:
-        return Layout([Draft(archive, context).finish((), ())])
-    if not is_aab:
-        splits = _split_drafts(archive, apks, spool, context)
-        return Layout(_finished(list(splits.values()), context, {}), frozenset(splits))
-    context.spend(limits.SPLITS, len(bundled))
-    drafts = []
-    for folder in sorted(bundled):
-        with surviving(context):
-            if folder + MODULE_MANIFEST not in archive.names:
-                raise PackageError(f"{decoded(folder)}: this module has code and no manifest")
-            drafts.append(Draft(archive, context, folder=folder))
-    return Layout(_finished(drafts, context, bundled))
+        with archive.naming_archiver_options([APK_MANIFEST]):
+            return Layout([Draft(archive, context).finish((), ())])
+    with archive.naming_archiver_options(archive.names):
+        splits = {} if is_aab else _split_drafts(archive, apks, spool, context)
+        drafts = _module_drafts(archive, bundled, context) if is_aab else [*splits.values()]
+        _check_any(drafts, context)
+    return Layout(_finished(drafts, context, bundled), frozenset(splits))
 
 
 def open_folder(files: Mapping[str, Region], context: Context) -> Layout:
@@ -76,9 +71,7 @@ def _finished(
     for draft in drafts:
         with surviving(context):
             modules.append(draft.finish(bases, bundled.get(draft.folder, ())))
-    if not modules:
-        nothing = "no AndroidManifest.xml: not an APK, an app bundle or a set of splits"
-        raise PackageError(context.gaps[-1] if context.gaps else nothing)
+    _check_any(modules, context)
     packages = sorted({module.manifest.package for module in modules})
     if len(packages) > 1:
         raise PackageError(f"holds more than one app ({packages[0]}, {packages[1]})")
@@ -90,6 +83,23 @@ def _finished(
     if len({(m.version_name, m.debuggable) for m in manifests if m.split is None}) > 1:
         raise PackageError("holds more than one build of the app; scan each by itself")
     return sorted(modules, key=lambda module: module.manifest.split is not None)
+
+
+def _check_any(read: Sized, context: Context) -> None:
+    if not read:
+        nothing = "no AndroidManifest.xml: not an APK, an app bundle or a set of splits"
+        raise PackageError(context.gaps[-1] if context.gaps else nothing)
+
+
+def _module_drafts(archive: Archive, folders: Collection[bytes], context: Context) -> list[Draft]:
+    context.spend(limits.SPLITS, len(folders))
+    drafts = []
+    for folder in sorted(folders):
+        with surviving(context):
+            if folder + MODULE_MANIFEST not in archive.names:
+                raise PackageError(f"{decoded(folder)}: this module has code and no manifest")
+            drafts.append(Draft(archive, context, folder=folder))
+    return drafts
 
 
 def _split_drafts(
@@ -111,7 +121,7 @@ def _split_drafts(
     reserve_nested(outer, entries + zips, context)
     drafts = {}
     for entry in entries:
-        with surviving(context), parsing(entry.label):
+        with surviving(context), outer.naming_archiver_options([entry.name]), parsing(entry.label):
             drafts[entry.name] = _nested_draft(outer, entry, spool, context)
     packages = {draft.package for draft in drafts.values()}
     for entry in zips if drafts else ():

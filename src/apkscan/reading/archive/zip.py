@@ -4,6 +4,7 @@ import os
 import re
 import struct
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from io import BufferedReader, FileIO
 from typing import IO, Any, NamedTuple
@@ -13,7 +14,7 @@ import numpy as np
 from isal import igzip_lib
 from numpy.typing import NDArray
 
-from apkscan.errors import PackageError
+from apkscan.errors import LimitError, PackageError
 from apkscan.model.app import Anomaly
 from apkscan.reading import limits
 from apkscan.reading.archive.streaming import unpacked
@@ -44,6 +45,7 @@ _SEE_ZIP64 = 0xFFFFFFFF
 _ENCRYPTED, _SIZES_FOLLOW_DATA = 1, 8
 _STORED, _DEFLATED = 0, 8
 _DEFLATE_BEST_RATIO = 1032
+_OTHER_METHODS = {9: "Deflate64", 12: "bzip2", 14: "LZMA", 93: "Zstandard", 95: "xz", 98: "PPMd"}
 
 Bytes = bytes | bytearray
 _HAS_PREAD = hasattr(os, "pread")
@@ -221,6 +223,26 @@ class Archive:
             > 2 * self.region.size
         ):
             raise PackageError("ZIP entries overlap")
+
+    @contextmanager
+    def naming_archiver_options(self, names: Iterable[bytes]) -> Iterator[None]:
+        """A password or another method is ignored, as on Android, until the reading fails."""
+        try:
+            yield
+        except LimitError:
+            raise
+        except PackageError:
+            for name in names:
+                flags, method = struct.unpack_from("<8xHH", self._directory, self.names[name])
+                if flags & _ENCRYPTED:
+                    cause = "protected by a password"
+                elif method in _OTHER_METHODS:
+                    cause = f"compressed with {_OTHER_METHODS[method]}"
+                else:
+                    continue
+                label = decoded(name[: limits.LONGEST_NAME])
+                raise PackageError(f"{label}: it is {cause}; unpack the archive first") from None
+            raise
 
     def stored(self, entry: Entry) -> Region:
         return self.region.part(*self._span(entry))
