@@ -266,3 +266,18 @@ def test_label_is_the_applications_or_else_the_launchers(read):
     table = {"resources.arsc": binary_resources(["Notes"])}
     assert read(build_apk(label=Ref(0x7F010000), components=[main], files=table)).label == "Notes"
     assert (read(build_apk(components=[main])).label, read(build_apk()).label) == ("Start", "")
+
+
+@pytest.mark.parametrize("holder", ["base", "a"])
+def test_a_splits_file_provider_has_its_paths_in_the_split_or_the_base(holder, read):
+    named = {"name": "android.support.FILE_PROVIDER_PATHS", "resource": Ref(0x7F010000)}
+    provider = component("provider", Node("meta-data", named))
+    trees = {"base": manifest(), "a": manifest(split="a", components=[provider])}
+    paths = Node("paths", {}, [Node("root-path")])
+    files = {"resources.arsc": binary_resources(["res/p.xml"]), "res/p.xml": binary_xml(paths)}
+    splits = {f"{n}.apk": apk_of(tree, **files if n == holder else {}) for n, tree in trees.items()}
+    bundle = {f"{n}/manifest/AndroidManifest.xml": proto_xml(tree) for n, tree in trees.items()}
+    bundle[f"{holder}/resources.pb"] = proto_resources(["res/p.xml"])
+    bundle[f"{holder}/res/p.xml"] = proto_xml(paths)
+    for entries in (splits, bundle):
+        assert [folder.is_root for folder in read(build_zip(entries)).shared_folders] == [True]

@@ -43,9 +43,13 @@ class Module(NamedTuple):
     def files(self, reference: Value, context: Context) -> list[Entry]:
         """The file that a resource is on each kind of device; none if one is missing."""
         paths = self.values(context).resolved(reference)
-        names = [self.folder + str(path).encode() for path in paths]
-        is_whole = all(name in self.archive.names for name in names)
-        return list(map(self.archive.entry, names)) if is_whole else []
+        entries = self.entries(paths)
+        return entries if len(entries) == len(paths) else []
+
+    def entries(self, paths: Sequence[Value]) -> list[Entry]:
+        """Those of these resources' files that it holds itself."""
+        names = (self.folder + str(path).encode() for path in paths)
+        return [self.archive.entry(name) for name in names if name in self.archive.names]
 
     def xml(self, entry: Entry, context: Context) -> Iterator[Event]:
         context.spend(limits.MANIFEST_BYTES, entry.cost)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from apkscan.model.records import SharedFolder
 from apkscan.reading import limits
 from apkscan.reading.archive.modules import Module
-from apkscan.reading.context import Context, parsing
+from apkscan.reading.context import parsing
 from apkscan.reading.manifest.tree import Element
 from apkscan.reading.package import Package
 
@@ -30,7 +30,7 @@ def shared_folders(package: Package) -> tuple[SharedFolder, ...]:
     for module in package.modules:
         for declared in module.manifest.components:
             if declared.kind == "provider":
-                for folder in _folders(declared.element, module, package.context):
+                for folder in _folders(declared.element, module, package):
                     providers[folder].add(declared.name)
     app = package.manifest.package
     return tuple(
@@ -39,12 +39,15 @@ def shared_folders(package: Package) -> tuple[SharedFolder, ...]:
     )
 
 
-def _folders(provider: Element, module: Module, context: Context) -> Iterator[tuple[str, str]]:
+def _folders(provider: Element, module: Module, package: Package) -> Iterator[tuple[str, str]]:
     """A provider whose file is missing can't start, and so shares nothing."""
-    stated = (e for e in provider.tagged("meta-data") if e.get("name") == _PATHS)
-    for entry in (file for e in stated for file in module.files(e.get("resource"), context)):
-        with parsing(entry.label):
-            for _, tag, attributes in module.xml(entry, context):
+    context = package.context
+    stated = (e.get("resource") for e in provider.tagged("meta-data") if e.get("name") == _PATHS)
+    paths = [path for value in stated for path in module.values(context).resolved(value)]
+    holders = [module] if module.manifest.split is None else [module, package.modules[0]]
+    for holder, entry in ((m, e) for m in holders for e in m.entries(paths)):
+        with parsing(holder.label + entry.label):
+            for _, tag, attributes in holder.xml(entry, context):
                 context.spend(limits.RECORDS, 1)
                 if tag and tag in _STARTS:
                     values = {name: raw or typed for *_, name, raw, typed in attributes(True)}
