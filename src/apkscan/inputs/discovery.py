@@ -15,6 +15,7 @@ from apkscan.inputs.object_store import RefusedError, Store, Version, is_url, lo
 from apkscan.inputs.opening import Assignment
 from apkscan.inputs.split_sets import Seen, split_sets
 from apkscan.reading.archive import unpacked
+from apkscan.reading.archive.folders import walk
 from apkscan.reading.archive.zip import LOCAL_MAGIC
 
 StrPath = str | os.PathLike[str]
@@ -102,31 +103,14 @@ def _holds_packages(path: str) -> bool:
 
 
 def _search(root: str, found: Found, searched: set[tuple[int, int]]) -> Iterator[str]:
-    # Links wait until the real folders are done, so that a file goes by its real path.
-    folders, links = [root], list[str]()
-    while folders or links:
-        folder = (folders or links).pop()
-        try:
-            status = os.stat(folder)
-            if (status.st_dev, status.st_ino) in searched:
-                found.notes.append(f"{folder}: a link loop or a repeat; this folder is read once")
-                continue
-            searched.add((status.st_dev, status.st_ino))
-            inner = []
-            with os.scandir(folder) as entries:
-                for entry in entries:
-                    if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
-                        inner.append(entry)
-                    elif _is_package(entry.path, entry.name, found):
-                        yield entry.path
-                    else:
-                        found.skipped += 1
-        except OSError:
-            # Reading it as a package fails in the same way, and gives a row with the cause.
-            yield folder
-            continue
-        for entry in sorted(inner, key=lambda entry: entry.name):
-            (links if entry.is_symlink() else folders).append(entry.path)
+    def note_repeat(folder: str) -> None:
+        found.notes.append(f"{folder}: a link loop or a repeat; this folder is read once")
+
+    for path, name in walk(root, searched, note_repeat):
+        if name is None or _is_package(path, name, found):
+            yield path
+        else:
+            found.skipped += 1
 
 
 def _list_objects(url: str, found: Found) -> tuple[str, list[str]]:
@@ -158,7 +142,7 @@ def _join_unpacked(files: set[str], found: Found) -> None:
         prefix = os.path.join(folder, "")
         if not _peek(found, prefix, name, partial(unpacked.is_listing, name)):
             continue
-        objects = unpacked.members(url for url in found.objects if url.startswith(prefix))
+        objects = unpacked.members(prefix, (u for u in found.objects if u.startswith(prefix)))
         members = objects if is_url(folder) else unpacked.files_under(folder)
         if apks := files.intersection(members):
             files -= apks

@@ -1,6 +1,7 @@
 """zip64's two rules, and what counts as a part of a bundle or of a folder of splits."""
 
 import json
+import os
 import random
 import struct
 from io import BytesIO
@@ -155,6 +156,9 @@ def test_archive_of_two_builds_is_not_one_app(other, read):
         (["base.apk", "code.bin"], {"code.bin": FEATURE}),
         (["base.apk"], {"Android/obb/main.obb": build_zip({"logo.png": build_dex()})}),
         (["base.apk", "splits/extra.apk"], {"splits/extra.apk": FEATURE}),
+        (["base.apk"], {"split.apkscan-f.apk": FEATURE}),
+        (["base.apk"], {".apkscan-work/f.apk": FEATURE}),
+        (["base.apk"], {"assets/x.xapk": FEATURE}),
     ],
 )
 def test_unpacked_bundle_is_read_as_the_packed_one(listed, more, write):
@@ -201,3 +205,51 @@ def test_bundle_whose_directory_is_elsewhere_to_java_is_an_anomaly(read):
     directory = whole[whole.index(b"PK\1\2") : -22]
     assert read(whole[:-22] + directory + whole[-22:]).anomalies == ("zip-two-directories",)
     assert read(build_zip(BUNDLE, zip64=True)).anomalies == ()
+
+
+@pytest.fixture
+def unpacked(write):
+    """A bundle's folder, below one that is named as apkscan's scratch files are."""
+    write(BASE, ".apkscan-work/app/base.apk")
+    return write('{"apkm_version": 5}', ".apkscan-work/app/info.json").parent
+
+
+def test_unpacked_bundle_takes_in_linked_folders_once(unpacked, write):
+    (unpacked / "splits").symlink_to(write(FEATURE, "elsewhere/f.apk").parent)
+    (unpacked / "loop").symlink_to(".")
+    (result,) = apkscan.classify(unpacked, jobs=1).results
+    app = read_app(unpacked)
+    assert (app.status, app.apis, app.sha256) == ("ok", (HIDDEN,), result.sha256)
+
+
+def test_scratch_files_are_no_part_of_an_unpacked_bundle(unpacked, write):
+    before = read_app(unpacked)
+    for name in (".t.parquet.apkscan-work/part-0", f".apkscan-{'0' * 16}.draft"):
+        write(b"scratch", unpacked / name)
+    assert read_app(unpacked) == before
+    assert before.status == "ok"
+
+
+def test_unpacked_bundle_with_an_unreadable_folder_is_an_error(unpacked, monkeypatch):
+    def refusing(call):
+        def refuse(path, *rest, **options):
+            if str(path).endswith("/splits"):
+                raise PermissionError(13, "Permission denied", path)
+            return call(path, *rest, **options)
+
+        return refuse
+
+    (unpacked / "splits").mkdir()
+    # The tests may run as root, whom no file mode stops.
+    for name in ("scandir", "open"):
+        monkeypatch.setattr(os, name, refusing(getattr(os, name)))
+    (result,) = apkscan.classify(unpacked, jobs=1).results
+    assert result.error == read_app(unpacked).error == "Permission denied"
+
+
+def test_unpacked_apks_with_splits_and_standalones_is_one_app(write):
+    apks = {"splits/base-master.apk": BASE, "splits/f.apk": FEATURE, "standalones/s.apk": BASE}
+    for name, content in (apks | apks_list(*apks)).items():
+        folder = write(content, f"app/{name}").parent
+    (result,) = apkscan.classify(folder, jobs=1).results
+    assert (result.path, result.status) == (str(folder), "ok")
