@@ -50,6 +50,8 @@ IDS = {
     "autoVerify": 0x010104EE,
     "visibleToInstantApps": 0x01010531,
     "foregroundServiceType": 0x01010599,
+    "requiredSplitTypes": 0x0101064E,
+    "splitTypes": 0x0101064F,
 }
 NONE = 0xFFFFFFFF
 

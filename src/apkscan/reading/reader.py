@@ -20,6 +20,7 @@ from apkscan.reading import limits
 from apkscan.reading.archive import unpacked
 from apkscan.reading.archive.container import open_archive, open_folder
 from apkscan.reading.archive.modules import APK_MANIFEST, Draft
+from apkscan.reading.archive.split_lists import missing_code
 from apkscan.reading.archive.zip import Archive, Region
 from apkscan.reading.code.hidden_code import note_hidden_code
 from apkscan.reading.contents.tokens import withheld, without_secret
@@ -146,6 +147,7 @@ def _app_of(package: Package, path: str, columns: Sequence[str]) -> App:
     if manifest.split is not None:
         context.gaps.append(f"a split ({manifest.split}) without its base")
     note_hidden_code(package)
+    context.gaps += missing_code(package.modules)
     # Taken before the extractors, which open entries that Android does not need.
     anomalies = tuple(sorted(map(str, context.anomalies)))
     facts: dict[str, Any] = dict.fromkeys(KINDS)

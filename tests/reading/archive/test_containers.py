@@ -253,3 +253,32 @@ def test_unpacked_apks_with_splits_and_standalones_is_one_app(write):
         folder = write(content, f"app/{name}").parent
     (result,) = apkscan.classify(folder, jobs=1).results
     assert (result.path, result.status) == (str(folder), "ok")
+
+
+def with_types(split=None, **types):
+    options = {"split": split} if split else {}
+    return build_apk(edit=lambda root: root.attributes.update(types), **options)
+
+
+@pytest.mark.parametrize(
+    ("required", "error"),
+    [
+        ("", None),
+        ("base__density,base__textures", None),
+        ("base__abi,base__density", "(base__abi), with the native code of base"),
+        ("base__density, maps__module", "(maps__module), with the feature module maps"),
+    ],
+)
+def test_base_is_partial_only_without_a_required_split_that_can_hold_code(required, error, read):
+    app = read(with_types(requiredSplitTypes=required))
+    assert app.error == (error and f"it lacks a required split {error}")
+
+
+def test_required_splits_are_looked_for_among_all_the_apks(read):
+    apks = {
+        "base.apk": with_types(requiredSplitTypes="base__density,maps__module"),
+        "maps.apk": with_types("maps", splitTypes="maps__module", requiredSplitTypes="maps__abi"),
+    }
+    assert "(maps__abi)" in read(build_zip(apks)).error
+    apks["x86.apk"] = with_types("maps.config.x86", splitTypes="maps__abi")
+    assert read(build_zip(apks)).status == "ok"

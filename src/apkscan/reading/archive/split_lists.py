@@ -1,5 +1,6 @@
-"""Reads the lists in which archives of splits name their APKs."""
+"""Reads the lists in which an app names its splits: an archive's, and a manifest's."""
 
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -8,6 +9,7 @@ import msgspec
 
 from apkscan.errors import PackageError
 from apkscan.reading import limits
+from apkscan.reading.archive.modules import Module
 from apkscan.reading.archive.zip import Archive, Bytes
 from apkscan.reading.context import Context, parsing, surviving
 
@@ -20,6 +22,8 @@ _TABLE_OF_CONTENTS: "Schema" = {
     "Group": {"members": (2, "*bytes")},
     "Apk": {"path": (2, "bytes")},
 }
+# bundletool calls a type of split MODULE__KIND. Those of other kinds hold only resources.
+_KINDS_WITH_CODE = {"abi": "the native code of", "module": "the feature module"}
 
 
 class _XapkSplit(msgspec.Struct):
@@ -39,6 +43,19 @@ def listed_splits(archive: Archive, context: Context) -> set[bytes]:
                 limits.LISTING_BYTES.check(entry.cost)
                 listed |= read(archive.read(entry))
     return listed
+
+
+def missing_code(modules: Sequence[Module]) -> Iterator[str]:
+    """Each split that can hold code, is not there, and without which Android installs nothing."""
+
+    def types(key: str) -> set[str]:
+        stated = (module.manifest.tree.get(key) for module in modules if not module.folder)
+        return {name.strip() for names in stated if names for name in str(names).split(",")}
+
+    for name in sorted(types("requiredSplitTypes") - types("splitTypes")):
+        module, _, kind = name.rpartition("__")
+        if module and kind in _KINDS_WITH_CODE:
+            yield f"it lacks a required split ({name}), with {_KINDS_WITH_CODE[kind]} {module}"
 
 
 def xapk_splits(data: Bytes) -> set[bytes]:

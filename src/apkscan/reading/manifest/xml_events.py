@@ -31,6 +31,8 @@ ESSENTIAL_IDS = {
     0x01010527: "networkSecurityConfig",
     0x01010549: "splitName",
     0x0101057A: "appComponentFactory",
+    0x0101064E: "requiredSplitTypes",
+    0x0101064F: "splitTypes",
 }
 #: With those that are decoded only when an extractor asks for them.
 ATTRIBUTE_IDS = ESSENTIAL_IDS | {
