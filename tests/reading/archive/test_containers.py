@@ -1,6 +1,7 @@
 """zip64's two rules, and what counts as a part of a bundle or of a folder of splits."""
 
 import json
+import os
 import random
 import struct
 from io import BytesIO
@@ -155,6 +156,9 @@ def test_archive_of_two_builds_is_not_one_app(other, read):
         (["base.apk", "code.bin"], {"code.bin": FEATURE}),
         (["base.apk"], {"Android/obb/main.obb": build_zip({"logo.png": build_dex()})}),
         (["base.apk", "splits/extra.apk"], {"splits/extra.apk": FEATURE}),
+        (["base.apk"], {"split.apkscan-f.apk": FEATURE}),
+        (["base.apk"], {".apkscan-work/f.apk": FEATURE}),
+        (["base.apk"], {"assets/x.xapk": FEATURE}),
     ],
 )
 def test_unpacked_bundle_is_read_as_the_packed_one(listed, more, write):
@@ -167,3 +171,114 @@ def test_unpacked_bundle_is_read_as_the_packed_one(listed, more, write):
     assert (unpacked.path, whole.path) == (str(folder), str(packed))
     assert structs.replace(unpacked, path=whole.path, sha256=whole.sha256) == whole
     assert (read_app(folder).payloads, read_app(folder).error) == (whole.payloads, whole.error)
+
+
+BUNDLE = {
+    "base/manifest/AndroidManifest.xml": proto_xml(manifest()),
+    "base/dex/classes.dex": build_dex(),
+    "base/dex/classes2.dex": ENTRIES["classes.dex"],
+}
+SPLITS = {"base.apk": BASE, "feature.apk": FEATURE}
+
+
+@pytest.mark.parametrize("entries", [BUNDLE, SPLITS], ids=["bundle", "splits"])
+@pytest.mark.parametrize("count", [0, 1, 2])
+def test_low_count_hides_no_part_of_a_bundle(entries, count, read):
+    app = read(build_zip(entries, count=count))
+    assert (app.status, app.apis, app.payloads) == ("ok", (HIDDEN,), ())
+
+
+def test_apk_has_only_the_entries_that_it_counts(read):
+    entries = ENTRIES | {"classes2.dex": build_dex(["java.A.b"])}
+    app = read(build_zip(entries, count=2))
+    assert (app.status, app.apis) == ("ok", (HIDDEN,))
+    assert "Android refuses" in read(build_zip(entries, count=0)).error
+
+
+@pytest.mark.parametrize("entries", [BUNDLE, SPLITS], ids=["bundle", "splits"])
+def test_apk_that_is_another_kind_to_java_is_partial(entries, read):
+    assert "two kinds of package" in read(build_zip(ENTRIES | entries, count=2)).error
+
+
+def test_bundle_whose_directory_is_elsewhere_to_java_is_an_anomaly(read):
+    whole = build_zip(BUNDLE)
+    directory = whole[whole.index(b"PK\1\2") : -22]
+    assert read(whole[:-22] + directory + whole[-22:]).anomalies == ("zip-two-directories",)
+    assert read(build_zip(BUNDLE, zip64=True)).anomalies == ()
+
+
+@pytest.fixture
+def unpacked(write):
+    """A bundle's folder, below one that is named as apkscan's scratch files are."""
+    write(BASE, ".apkscan-work/app/base.apk")
+    return write('{"apkm_version": 5}', ".apkscan-work/app/info.json").parent
+
+
+def test_unpacked_bundle_takes_in_linked_folders_once(unpacked, write):
+    (unpacked / "splits").symlink_to(write(FEATURE, "elsewhere/f.apk").parent)
+    (unpacked / "loop").symlink_to(".")
+    (result,) = apkscan.classify(unpacked, jobs=1).results
+    app = read_app(unpacked)
+    assert (app.status, app.apis, app.sha256) == ("ok", (HIDDEN,), result.sha256)
+
+
+def test_scratch_files_are_no_part_of_an_unpacked_bundle(unpacked, write):
+    before = read_app(unpacked)
+    for name in (".t.parquet.apkscan-work/part-0", f".apkscan-{'0' * 16}.draft"):
+        write(b"scratch", unpacked / name)
+    assert read_app(unpacked) == before
+    assert before.status == "ok"
+
+
+def test_unpacked_bundle_with_an_unreadable_folder_is_an_error(unpacked, monkeypatch):
+    def refusing(call):
+        def refuse(path, *rest, **options):
+            if str(path).endswith("/splits"):
+                raise PermissionError(13, "Permission denied", path)
+            return call(path, *rest, **options)
+
+        return refuse
+
+    (unpacked / "splits").mkdir()
+    # The tests may run as root, whom no file mode stops.
+    for name in ("scandir", "open"):
+        monkeypatch.setattr(os, name, refusing(getattr(os, name)))
+    (result,) = apkscan.classify(unpacked, jobs=1).results
+    assert result.error == read_app(unpacked).error == "Permission denied"
+
+
+def test_unpacked_apks_with_splits_and_standalones_is_one_app(write):
+    apks = {"splits/base-master.apk": BASE, "splits/f.apk": FEATURE, "standalones/s.apk": BASE}
+    for name, content in (apks | apks_list(*apks)).items():
+        folder = write(content, f"app/{name}").parent
+    (result,) = apkscan.classify(folder, jobs=1).results
+    assert (result.path, result.status) == (str(folder), "ok")
+
+
+def with_types(split=None, **types):
+    options = {"split": split} if split else {}
+    return build_apk(edit=lambda root: root.attributes.update(types), **options)
+
+
+@pytest.mark.parametrize(
+    ("required", "error"),
+    [
+        ("", None),
+        ("base__density,base__textures", None),
+        ("base__abi,base__density", "(base__abi), with the native code of base"),
+        ("base__density, maps__module", "(maps__module), with the feature module maps"),
+    ],
+)
+def test_base_is_partial_only_without_a_required_split_that_can_hold_code(required, error, read):
+    app = read(with_types(requiredSplitTypes=required))
+    assert app.error == (error and f"it lacks a required split {error}")
+
+
+def test_required_splits_are_looked_for_among_all_the_apks(read):
+    apks = {
+        "base.apk": with_types(requiredSplitTypes="base__density,maps__module"),
+        "maps.apk": with_types("maps", splitTypes="maps__module", requiredSplitTypes="maps__abi"),
+    }
+    assert "(maps__abi)" in read(build_zip(apks)).error
+    apks["x86.apk"] = with_types("maps.config.x86", splitTypes="maps__abi")
+    assert read(build_zip(apks)).status == "ok"

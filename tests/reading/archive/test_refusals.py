@@ -1,16 +1,18 @@
 """Bad input gives a one-line cause, and input past a limit is refused within a memory cap."""
 
 import os
+import random
 import struct
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
 from apkscan import read_app
 from dex_factory import build_dex
 from factories import build_apk, manifest
-from xml_factory import Node, Ref, binary_xml, chunk, string_pool
+from xml_factory import Node, Ref, binary_xml, chunk, proto_field, proto_xml, string_pool
 from zip_factory import Member, build_zip, deflated_zeros
 
 APK, XML = build_apk(), binary_xml(manifest())
@@ -90,9 +92,17 @@ def one_huge_string():
 
 
 def many_resource_chunks():
-    package = chunk(0x0200, bytes(4), chunk(0x0201, b"") * (4 << 20) + bytes(4))
+    package = chunk(0x0200, bytes(4), chunk(0x0202, b"") * (4 << 20) + bytes(4))
     table = chunk(2, bytes(4), string_pool([]) + package)
     return build_apk(version_name=Ref(0x7F010000), files={"resources.arsc": table})
+
+
+def deep_protobuf():
+    node = proto_field(2, b"x" * (6 << 20))
+    for _ in range(62):
+        node = proto_field(1, proto_field(3, "a") + proto_field(5, node))
+    xml = proto_xml(manifest(hasCode=False)) + proto_field(1, proto_field(5, node))
+    return build_zip({"base/manifest/AndroidManifest.xml": xml})
 
 
 BOMBS = {
@@ -120,6 +130,7 @@ BOMBS = {
         "bytes of DEX; the limit",
     ),
     "resource chunks": (many_resource_chunks, "partial", "the limit is 500,000"),
+    "text deep in protobuf": (deep_protobuf, "ok", "None"),
     "ids that share a string": (one_huge_string, "error", "bytes of names; the limit"),
 }
 UNDER_A_CAP = """
@@ -141,3 +152,35 @@ def test_bomb_is_refused_under_a_memory_cap(kind, write):
     )
     assert said.startswith(status)
     assert cause in said
+
+
+@pytest.mark.parametrize("extension", ["apk", "bin"])
+def test_nested_archives_share_one_limit_whatever_their_names(extension, read):
+    stored, size = deflated_zeros(15, b"PK\3\4"), (15 << 20) + 4
+    nested = [Member(f"{n}.{extension}", b"", stored=stored, size=size) for n in range(4)]
+    assert "times inflation" in read(build_zip([Member("base.apk", APK), *nested])).error
+
+
+WRAPPED = ["base.apk", "sample", "AndroidManifest.xml", "base/manifest/AndroidManifest.xml"]
+
+
+@pytest.mark.parametrize("name", WRAPPED)
+@pytest.mark.parametrize("method", [0, 8, 99])
+def test_password_is_named_as_the_cause(name, method, read):
+    member = Member(name, APK, method=method, flags=1, stored=random.Random(0).randbytes(len(APK)))
+    error = read(build_zip([member])).error
+    assert error == f"{name}: it is protected by a password; unpack the archive first"
+
+
+@pytest.mark.parametrize("name", WRAPPED)
+@pytest.mark.parametrize(("method", "word"), [(12, "bzip2"), (14, "LZMA")])
+def test_another_compression_is_named_as_the_cause(name, method, word, tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", method) as archive:
+        archive.writestr(name, APK + bytes(9999))
+    assert read_app(tmp_path / "a.zip").error.startswith(f"{name}: it is compressed with {word}")
+
+
+def test_one_split_with_a_password_is_named_and_a_false_flag_is_not(read):
+    members = [Member("base.apk", APK, flags=1), Member("f.apk", b"x" * 99, False, flags=1)]
+    app = read(build_zip(members))
+    assert (app.status, app.error[:28]) == ("partial", "f.apk: it is protected by a ")

@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sized
 from typing import IO, NamedTuple
 
 from apkscan.errors import LimitError, PackageError
@@ -16,6 +16,7 @@ from apkscan.text import decoded
 
 _APK_NAME = re.compile(rb"\.[aA][pP][kK]\0")
 _MODULE_ENTRY = re.compile(rb"/(?:manifest/AndroidManifest\.xml|dex/classes\d*\.dex)\0")
+_PART_OF_ANOTHER_KIND = re.compile(rb"(?i)\.apk|/manifest/AndroidManifest\.xml")
 # In these folders, or deeper than an archive of splits has them, an APK is an app's data.
 _APP_DATA = re.compile(rb"(assets|res|lib)/|[^/]+/[^/]+/")
 # macOS writes a file's attributes beside it, under its name.
@@ -41,21 +42,17 @@ def open_archive(archive: Archive, spool: IO[bytes], context: Context) -> Layout
     is_apk = APK_MANIFEST in archive.names
     is_aab = any(folder + MODULE_MANIFEST in archive.names for folder in bundled)
     # An installer goes by the file's name, and so might take the part that was not read.
-    if is_apk + is_aab + any(not _APP_DATA.match(name) for name in apks) > 1:
+    is_set = any(not _APP_DATA.match(name) for name in apks)
+    if is_apk + is_aab + is_set > 1 or _PART_OF_ANOTHER_KIND.search(archive.uncounted):
         context.gaps.append("it is laid out as two kinds of package at once, and one was read")
     if is_apk:
-        return Layout([Draft(archive, context).finish((), ())])
-    if not is_aab:
-        splits = _split_drafts(archive, apks, spool, context)
-        return Layout(_finished(list(splits.values()), context, {}), frozenset(splits))
-    context.spend(limits.SPLITS, len(bundled))
-    drafts = []
-    for folder in sorted(bundled):
-        with surviving(context):
-            if folder + MODULE_MANIFEST not in archive.names:
-                raise PackageError(f"{decoded(folder)}: this module has code and no manifest")
-            drafts.append(Draft(archive, context, folder=folder))
-    return Layout(_finished(drafts, context, bundled))
+        with archive.naming_archiver_options([APK_MANIFEST]):
+            return Layout([Draft(archive, context).finish((), ())])
+    with archive.naming_archiver_options(archive.names):
+        splits = {} if is_aab else _split_drafts(archive, apks, spool, context)
+        drafts = _module_drafts(archive, bundled, context) if is_aab else [*splits.values()]
+        _check_any(drafts, context)
+    return Layout(_finished(drafts, context, bundled), frozenset(splits))
 
 
 def open_folder(files: Mapping[str, Region], context: Context) -> Layout:
@@ -74,9 +71,7 @@ def _finished(
     for draft in drafts:
         with surviving(context):
             modules.append(draft.finish(bases, bundled.get(draft.folder, ())))
-    if not modules:
-        nothing = "no AndroidManifest.xml: not an APK, an app bundle or a set of splits"
-        raise PackageError(context.gaps[-1] if context.gaps else nothing)
+    _check_any(modules, context)
     packages = sorted({module.manifest.package for module in modules})
     if len(packages) > 1:
         raise PackageError(f"holds more than one app ({packages[0]}, {packages[1]})")
@@ -90,6 +85,23 @@ def _finished(
     return sorted(modules, key=lambda module: module.manifest.split is not None)
 
 
+def _check_any(read: Sized, context: Context) -> None:
+    if not read:
+        nothing = "no AndroidManifest.xml: not an APK, an app bundle or a set of splits"
+        raise PackageError(context.gaps[-1] if context.gaps else nothing)
+
+
+def _module_drafts(archive: Archive, folders: Collection[bytes], context: Context) -> list[Draft]:
+    context.spend(limits.SPLITS, len(folders))
+    drafts = []
+    for folder in sorted(folders):
+        with surviving(context):
+            if folder + MODULE_MANIFEST not in archive.names:
+                raise PackageError(f"{decoded(folder)}: this module has code and no manifest")
+            drafts.append(Draft(archive, context, folder=folder))
+    return drafts
+
+
 def _split_drafts(
     outer: Archive, named: set[bytes], spool: IO[bytes], context: Context
 ) -> dict[bytes, Draft]:
@@ -99,21 +111,24 @@ def _split_drafts(
         context.gaps.append(f"{decoded(name)}: the bundle lists this split, and lacks it")
     certain = sorted(named | listed & outer.names.keys())
     entries = list(map(outer.entry, certain))
-    context.spend(limits.SPLITS, len(entries))
-    reserve_nested(outer, entries, context)
-    drafts = {}
-    for entry in entries:
-        with surviving(context), parsing(entry.label):
-            drafts[entry.name] = _nested_draft(outer, entry, spool, context)
-    packages = {draft.package for draft in drafts.values()}
     # An expansion file is large, and never installed. The search for payloads looks into it.
     others = sorted(n for n in outer.names.keys() - certain if n[-4:].lower() != b".obb")
-    for entry in map(outer.entry, others if drafts else ()):
+    # The oddities of what is not installed are not the app's.
+    earlier = set(context.anomalies)
+    zips = [e for e in map(outer.entry, others if entries else ()) if _starts_as_zip(outer, e)]
+    context.anomalies &= earlier
+    context.spend(limits.SPLITS, len(entries + zips))
+    reserve_nested(outer, entries + zips, context)
+    drafts = {}
+    for entry in entries:
+        with surviving(context), outer.naming_archiver_options([entry.name]), parsing(entry.label):
+            drafts[entry.name] = _nested_draft(outer, entry, spool, context)
+    packages = {draft.package for draft in drafts.values()}
+    for entry in zips if drafts else ():
         earlier = set(context.anomalies)
         if (draft := _draft_if_apk(outer, entry, spool, context)) and draft.package in packages:
             drafts[entry.name] = draft
         else:
-            # The oddities of what is not installed are not the app's.
             context.anomalies &= earlier
     return drafts
 
@@ -122,21 +137,24 @@ def _nested_draft(outer: Archive, entry: Entry, spool: IO[bytes], context: Conte
     return _split_draft(open_nested(outer, entry, spool, context), entry.label, context)
 
 
+def _starts_as_zip(outer: Archive, entry: Entry) -> bool:
+    try:
+        stored = outer.stored(entry)
+        start = stored.read(0, min(stored.size, _PEEK_BYTES))
+        if entry.deflated:
+            start = zlib.decompressobj(-15).decompress(start, len(LOCAL_MAGIC))
+    except (PackageError, zlib.error):
+        return False
+    return start.startswith(LOCAL_MAGIC)
+
+
 def _draft_if_apk(outer: Archive, entry: Entry, spool: IO[bytes], context: Context) -> Draft | None:
     try:
         with parsing(entry.label):
-            stored = outer.stored(entry)
-            start = stored.read(0, min(stored.size, _PEEK_BYTES))
-            if entry.deflated:
-                start = zlib.decompressobj(-15).decompress(start, len(LOCAL_MAGIC))
-            if not start.startswith(LOCAL_MAGIC):
-                return None
-            context.spend(limits.SPLITS, 1)
-            reserve_nested(outer, [entry], context)
             return _nested_draft(outer, entry, spool, context)
     except LimitError:
         raise
-    except (PackageError, zlib.error):
+    except PackageError:
         return None
 
 
