@@ -24,6 +24,7 @@ from apkscan.inputs import opening
 from apkscan.reading import reader
 from apkscan.scanning import files as file_scanning
 from apkscan.tables import output as table_output
+from dex_factory import build_dex
 from factories import build_apk
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="workers inherit patches by fork")
@@ -206,10 +207,13 @@ needs = ["api:java.lang.Runtime.%s"]
 
 @pytest.mark.parametrize("change", ["nothing", "rules", "mapping", "model", "release"])
 def test_stopped_classify_carries_on_only_with_the_same_settings(change, write, here, monkeypatch):
-    apps = [write(build_apk(apis=["java.lang.Runtime.exec"]), name) for name in "ab"]
+    code = build_dex(
+        classes={"a.a": "java.lang.Object"}, code={"a.a.m": ["java.lang.Runtime.exec"]}
+    )
+    apps = [write(build_apk(files={"classes.dex": code}), name) for name in "ab"]
     options = {
         "rules": write(RULE % "exit", "r.toml"),
-        "mapping": write("# compiler: R8\n", "m.txt"),
+        "mapping": write("a.A -> a.a:\n", "m.txt"),
     }
     with pytest.raises(KeyboardInterrupt):
         apkscan.classify(apps, output="r.csv", jobs=1, progress=stop_after_first_part, **options)
@@ -217,7 +221,7 @@ def test_stopped_classify_carries_on_only_with_the_same_settings(change, write, 
         case "rules":
             write(RULE % "exec", "r.toml")
         case "mapping":
-            write("# compiler: R8\n# min_api: 21\n", "m.txt")
+            write("a.Other -> a.a:\n", "m.txt")
         case "model":
             options["model"] = Path(__file__).parents[1] / "released/0.1.0/model"
         case "release":

@@ -1,3 +1,5 @@
+import hashlib
+import zipfile
 from itertools import product
 
 import pytest
@@ -7,9 +9,9 @@ from hypothesis import strategies as st
 import apkscan
 from apkscan.errors import LimitError
 from apkscan.model.records import Caller
-from apkscan.reading.code.mapping import Originals, class_names
+from apkscan.reading.code.mapping import BUNDLE_MAPPING, Originals, check_mapping, class_names
 from dex_factory import build_dex
-from factories import build_apk
+from factories import FIXTURES, build_apk
 
 MAPPING = b"""# compiler: R8
 com.lib.Other -> a.a:
@@ -87,6 +89,12 @@ def test_any_line_end_is_read(line_end):
     assert restore_names(callers, [saved]) == restore_names(callers, [MAPPING]) != {}
 
 
+def as_r8_writes(body, map_id=None):
+    digest = hashlib.sha256(body.encode()).hexdigest()
+    stated = f"# pg_map_id: {map_id or digest[:7]}\n# pg_map_hash: SHA-256 {digest}\n"
+    return f"# compiler: R8\n{stated}{body}"
+
+
 @pytest.mark.parametrize(
     ("mapping", "marker", "is_its_own"),
     [
@@ -95,13 +103,68 @@ def test_any_line_end_is_read(line_end):
         ("com.acme.Ads -> a.c:\n", "", False),
         ("# pg_map_id: 3fa94c0\ncom.acme.Ads -> a.b:\n", "3fa94c0", True),
         ("# pg_map_id: 3fa94c0\ncom.acme.Ads -> a.b:\n", "e605cb0", False),
+        ("com.acme.Kept -> com.kept.Kept:\n", "", False),
+        ("# pg_map_id: 3fa94c0\ncom.acme.Kept -> com.kept.Kept:\n", "3fa94c0", False),
+        (as_r8_writes(""), "", False),
+        (as_r8_writes(""), "3fa94c0", False),
+        (as_r8_writes("com.acme.Ads -> a.b:\n", "v1.0"), "v1.0", True),
+        (as_r8_writes("com.acme.Ads -> a.b:\n", "v1.0"), "v1.1", False),
+        (as_r8_writes("com.acme.Ads -> a.c:\n", "release"), "release", False),
     ],
 )
 def test_mapping_of_another_build_is_not_used(mapping, marker, is_its_own, write):
     strings = [f'~~R8{{"pg-map-id":"{marker}"}}']
-    code = build_dex(classes={"a.b": "java.lang.Object"}, own=["a.b.c"], strings=strings)
+    classes = dict.fromkeys(["a.b", "com.kept.Kept", "j$.util.a"], "java.lang.Object")
+    code = build_dex(classes=classes, own=["a.b.c"], strings=strings)
     policy = write('forbidden_libraries = ["com.acme"]', "policy.toml")
     app, mapping = write(build_apk(files={"classes.dex": code})), write(mapping, "mapping.txt")
     report = apkscan.classify(app, mapping=mapping, policy=policy)
     cause = None if is_its_own else "mapping.txt is the mapping of another build"
     assert (report.exit_code, report.results[0].error) == (1 if is_its_own else 3, cause)
+
+
+def test_header_alone_is_the_mapping_of_a_build_in_which_r8_renamed_nothing(write):
+    code = build_dex(classes={"a.b": "java.lang.Object"}, strings=['~~R8{"pg-map-id":"e3b0c44"}'])
+    app = write(build_apk(files={"classes.dex": code}))
+    assert apkscan.classify(app, mapping=write(as_r8_writes(""), "mapping.txt")).exit_code == 0
+
+
+@pytest.fixture
+def written_by_r8():
+    with zipfile.ZipFile(FIXTURES / "weak.aab") as bundle:
+        return bundle.read(BUNDLE_MAPPING.decode())
+
+
+def test_mapping_that_is_cut_off_anywhere_is_refused(written_by_r8, write):
+    first_class = written_by_r8.index(b":\n")
+    sizes = [*range(len(b"# compiler: R8\n"), first_class + 3), *range(-200, -1)]
+    for size in sizes:
+        with pytest.raises(apkscan.UsageError, match=r"m\.txt: the mapping is cut off"):
+            check_mapping(write(written_by_r8[:size], "m.txt"))
+    with pytest.raises(apkscan.UsageError, match="its last line has no end"):
+        check_mapping(write("com.acme.Ads -> a.b:\n    void sh", "proguard.txt"))
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text,
+        lambda text: text.rstrip(),
+        lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n"),
+        lambda text: text.replace(b"\n", b"\r"),
+        lambda text: text + b"\n# L8\nj$.util.Optional -> j$.util.a:\n",
+    ],
+)
+def test_whole_mapping_is_used_however_it_was_saved(saved, written_by_r8, write):
+    mapping = write(saved(written_by_r8), "m.txt")
+    (result,) = apkscan.classify(FIXTURES / "weak.aab", mapping=mapping).results
+    assert (result.status, result.obfuscation) == ("ok", "mapped")
+
+
+def test_hash_of_a_long_mapping_holds_wherever_its_line_ends_fall(write):
+    body = "".join(f"com.acme.Class{n:07} -> a.b{n:07}:\n" for n in range(60_000))
+    for padding in range(40):
+        text = f"#{' ' * padding}\n{as_r8_writes(body)}".replace("\n", "\r\n").encode()
+        check_mapping(write(text, "m.txt"))
+    with pytest.raises(apkscan.UsageError, match="cut off"):
+        check_mapping(write(text[: text.rindex(b"com.")], "m.txt"))

@@ -1,10 +1,13 @@
 """Reads an R8 or ProGuard mapping.txt: what classes and callers were named before it."""
 
+import hashlib
 import re
 import stat
 from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
+from itertools import chain
+from os import SEEK_END
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,10 +34,15 @@ _METHOD_LINE = re.compile(
 )
 _LINE_NUMBER = re.compile(rb"\d{1,10}")
 _SOURCE_FILE = re.compile(rb'"id":"sourceFile","fileName":"([^"\n]{1,255})"')
-_MAP_ID = re.compile(rb"\n# pg_map_id: (\w+)")
-_MAP_ID_IN_CODE = re.compile(rb'"pg-map-id":"(\w+)"')
-# Dexing after ProGuard moves a few methods, and a base lacks its splits' classes.
-_LEAST_DEFINED = 0.9
+_MAP_ID = re.compile(rb"\n# pg_map_id: (\S+)")
+_MAP_ID_IN_CODE = re.compile(rb'"pg-map-id":"([^"\s]{1,255})"')
+#: Recent versions of R8 end the header with the hash of all that follows it.
+_MAP_HASH = re.compile(rb"\n# pg_map_hash: SHA-256 (\w+)(?=\n)")
+# The first names that R8 and ProGuard give in a package. `j$` is renamed in a run of its own.
+_GIVEN_NAME = re.compile(r"(?!j\$\.)(.*\.)?[a-z]{1,2}")
+# Dexing after ProGuard moves a few methods, a base lacks its splits' classes, and R8 does not list
+# a class that it leaves as it was.
+_LEAST_SHARED = 0.9
 _PRIMITIVES = dict(
     zip(b"void boolean byte char short int long float double".split(), "VZBCSIJFD", strict=True)
 )
@@ -56,20 +64,45 @@ class Position(NamedTuple):
 
 
 def check_mapping(file: Path) -> None:
-    """The wrong file would rename nothing, and the user would take the names as real."""
-    with blaming(file):
+    """The wrong file, or a part of the right one, would leave names that pass for real."""
+    with blaming(file, PackageError):
         if not stat.S_ISREG(file.stat().st_mode):
             raise ValueError("a mapping is read for each app, so it must be a regular file")
-        with file.open("rb") as text:
-            start = text.read(MIB).removeprefix(BOM_UTF8)
-        if not (any(class_names([start])) or start.startswith(b"# compiler:")):
-            raise ValueError("not an R8 or ProGuard mapping")
+        with file.open("rb") as content:
+            # With the rest of its line, so that no piece ends between a CR and its LF.
+            pieces = _whole_lines(iter(lambda: content.read(MIB) + content.readline(MIB), b""))
+            start = next(pieces)
+            if stated := _MAP_HASH.search(start):
+                if _hash_of(chain([start[stated.end() :]], pieces)) != decoded(stated[1]):
+                    raise ValueError("the mapping is cut off or edited: its pg_map_hash differs")
+            elif any(class_names([start])):
+                content.seek(-1, SEEK_END)
+                if content.read(1) not in b"\r\n":
+                    raise ValueError("the mapping is cut off: its last line has no end")
+            elif start.startswith(b"\n# compiler:"):
+                raise ValueError("the mapping is cut off: it names no class")
+            else:
+                raise ValueError("not an R8 or ProGuard mapping")
+
+
+def _hash_of(pieces: Iterable[bytes]) -> str:
+    """Up to an empty line, after which Gradle appends the mapping of the desugared library."""
+    digest = hashlib.sha256()
+    for text in pieces:
+        end = text.find(b"\n\n")
+        digest.update(text[1:] if end < 0 else text[1 : end + 1])
+        if end >= 0:
+            break
+    return digest.hexdigest()
 
 
 def is_mapping_of(start: bytes, code: Iterable[Dex]) -> bool:
-    """Whether the mapping that starts so is of this code, by R8's id or else by what it names."""
+    """Whether the mapping whose first MiB this is belongs to this code.
+
+    R8's id tells, where it comes from the mapping's hash. Else the two must agree on names.
+    """
     text = next(_whole_lines([start]))
-    stated, ids, defined = _MAP_ID.search(text), set[bytes](), set[tuple[str, str]]()
+    ids, defined, given = set[bytes](), set[tuple[str, str]](), set[tuple[str, str]]()
     named = {
         (decoded(renamed), decoded(method))
         for _, renamed, members in _members([text], None, Budget())
@@ -83,9 +116,17 @@ def is_mapping_of(start: bytes, code: Iterable[Dex]) -> bool:
             dex.class_names(dex.methods["class"]), dex.strings(dex.methods["name"]), strict=True
         )
         defined |= named.intersection([*methods, *((name, "") for name in classes)])
-    if stated and ids:
-        return stated[1] in ids
-    return len(defined) >= _LEAST_DEFINED * len(named)
+        given.update((name, "") for name in classes if _GIVEN_NAME.fullmatch(name))
+    is_complete = len(start) >= MIB or len(given & named) >= _LEAST_SHARED * len(given)
+    if ids and (stated := _MAP_ID.search(text)):
+        if stated[1] not in ids:
+            return False
+        if not (hashed := _MAP_HASH.search(text)):
+            return is_complete
+        # A build may set an id of its own, which other builds can have too.
+        if hashed[1].startswith(stated[1]):
+            return True
+    return is_complete and len(defined) >= _LEAST_SHARED * len(named) > 0
 
 
 def class_names(mapping: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
