@@ -215,9 +215,9 @@ def test_unread_entry_that_may_be_the_builds_own_makes_the_match_unclear(gate):
     assert (unread.changes, unread.unchecked, failures(unread)) == (None, (), ["not-fully-read"])
 
 
-def approved(gate, *steps):
+def approved(gate, *steps, entries=()):
     """The entries after each build, or list of builds, is approved in turn."""
-    rules, entries = gate.load().rules, []
+    rules = gate.load().rules
     for step in steps:
         builds = [
             examined(rules, **facts) for facts in (step if isinstance(step, list) else [step])
@@ -380,15 +380,27 @@ def test_report_with_no_app_that_was_read_is_refused(builds, cause, gate):
         gate({}, builds)
 
 
-@pytest.mark.parametrize(("settings", "is_taken_over"), [([], True), (["debuggable"], False)])
-def test_entry_of_no_variant_gives_way_only_to_the_same_facts(settings, is_taken_over, gate):
+def of_no_variant(gate, **facts):
     rules = gate.load().rules
-    (entry,) = stored([examined(rules)], "file", rules).entries
-    earlier = [structs.replace(entry, variant="")]
-    (done,) = approvals(
-        {"": [examined(rules, path="debug.apk", settings=settings)]}, earlier, rules
-    )
-    assert (done.entry.variant, bool(done.replaced)) == ("debug", is_taken_over)
+    (entry,) = stored([examined(rules, **facts)], "file", rules).entries
+    return [structs.replace(entry, variant="")]
+
+
+def test_entry_of_no_variant_outlasts_the_approvals_of_any_variant(gate):
+    wear, camera = {"path": "app-wear.apk"}, {"permissions": ["CAMERA"]}
+    baseline = approved(gate, wear, wear | camera, entries=of_no_variant(gate))
+    assert [entry.variant for entry in baseline.entries] == ["", "app-wear"]
+    assert failures(gate({"path": "app-release.apk"} | camera, baseline)) == [
+        f"new-dangerous-permission {P}CAMERA"
+    ]
+
+
+def test_entry_of_no_variant_hands_on_a_release_key_and_no_leave_to_go_unsigned(gate):
+    signed, other = ({"signers": [signer(key)]} for key in "ab")
+    baseline = approved(gate, signed, entries=of_no_variant(gate))
+    assert failures(gate({}, baseline)) == ["signer-changed unsigned"]
+    baseline = approved(gate, {}, entries=of_no_variant(gate, **signed))
+    assert failures(gate(other, baseline)) == [f"signer-changed {'b' * 64}"]
 
 
 @pytest.mark.parametrize(

@@ -71,11 +71,8 @@ def _of_one_app(
         if old := replaced or serving(earlier, build).entry:
             changes = compared(result, build, old, rules).changes
             assert changes
-            inherited = old if replaced or not old.variant else _for_another_variant(old)
+            inherited = old if replaced else _for_another_variant(old)
             entry = _remembering(entry, inherited.for_comparing(result), changes.hidden_libraries)
-            # An entry of no variant may be another's, unless this build shows it to be its own.
-            if not old.variant and not changes.items:
-                replaced = old
         if UNSIGNED in entry.facts and not entry.names("signer"):
             entry = structs.replace(entry, facts=entry.facts | _signers_of_twins(build, builds))
         yield Approval(result, entry, replaced)
