@@ -9,8 +9,9 @@ from msgspec import structs
 from apkscan import UsageError
 from apkscan.baselines import file as baseline_file
 from apkscan.baselines.approval import approvals
+from apkscan.baselines.entry import entry_of
 from apkscan.baselines.file import encode_baseline, read_baseline
-from apkscan.baselines.variants import variant_of
+from apkscan.baselines.variants import plain_variant
 from gate_factory import (
     APP,
     THREE_LISTS,
@@ -48,14 +49,19 @@ def chosen(result):
         ("notes_v1.4.2(57).aab", "notes"),
         ("Notes1.4 wear.xapk", "notes-wear"),
         ("notes-2027-01-04-3fa94c0.apk", "notes"),
-        ("org.example.notes_12.apk", "org-example-notes"),
+        ("org.example.notes_0057.apk", "org-example-notes"),
+        ("notes_1_4_2-v57-20270104-1200.apk", "notes"),
+        ("notes-v1.4.2-4-g3fa94c0.apk", "notes"),
+        ("notes-2-1.4.2-570.apk", "notes-2-570"),
+        ("notes-v21-20270104T120000Z.apk", "notes-v21"),
         ("app-x86_64-dev1.0.apk", "app-x86_64-dev"),
         ("app-arm64-v8a-minApi21-b2b.apk", "app-arm64-v8a-minapi21-b2b"),
         ("1.0.apk", "app"),
     ],
 )
-def test_variant_is_the_files_name_without_its_version(path, variant):
-    assert variant_of(path) == variant
+def test_variant_is_the_files_name_without_its_version(path, variant, gate):
+    build = examined(gate.load().rules, path=path, version_code=57, version_name="1.4.2-beta")
+    assert plain_variant(entry_of(build)) == variant
 
 
 @pytest.mark.parametrize(
@@ -74,6 +80,12 @@ def test_variant_is_the_files_name_without_its_version(path, variant):
         (["app-1.9.apk", "app-1.10.apk"], "renamed.apk", 1),
         (["a-3fa94c0.apk", "a-4fa94c0.apk"], "a-5fa94c0.apk", "unclear-baseline"),
         (["app-paid.apk"], "app-free.apk", 0),
+        (["app-360-1.0.apk", "app-91-1.1.apk"], "app-360-1.2.apk", 0),
+        (["app-360.apk", "app-91.apk"], "app-7.apk", "unclear-baseline"),
+        (["app.apk", "app-360.apk"], "other.apk", "unclear-baseline"),
+        (["app-101-release.apk", "app-101-debug.apk"], "app-102-debug.apk", 1),
+        (["app-101.apk", "app-101.aab"], "app-102.aab", 1),
+        (["app-1.9.apk", "app-1.10.apk"], "app-102.apk", 1),
     ],
 )
 def test_build_is_matched_by_its_variant(paths, path, expected, any_gate):
@@ -88,9 +100,32 @@ def test_named_variant_wins_over_the_files_name(any_gate):
 
 
 def test_report_says_when_the_only_entry_is_another_variants(any_gate):
-    own, other = (any_gate({"path": p}, {"path": "free.apk"}) for p in ("free-2.apk", "paid.apk"))
+    own, other = (any_gate({"path": p}, {"path": "free.apk"}) for p in ("free-2.0.apk", "paid.apk"))
     assert (own.changes.variant, own.changes.note) == ("free", "")
     assert other.changes.note == "the app's only variant, free, as there is no entry for paid"
+
+
+def test_report_says_when_the_entry_differs_in_a_number(any_gate):
+    assert any_gate({"path": "app-api-26.apk"}, {"path": "app-api-21.apk"}).changes.note == (
+        "the variant app-api-21, which differs in a number, as there is no entry for app-api-26"
+    )
+
+
+def test_number_that_is_the_version_code_makes_no_new_variant(gate):
+    first, then = ({"path": f"app-{n}.apk", "version_code": n} for n in (57, 58))
+    assert [entry.variant for entry in approved(gate, first, then).entries] == ["app"]
+    assert gate(then, approved(gate, first)).changes.note == ""
+
+
+def test_flavour_keeps_its_entry_when_the_version_code_reaches_its_number(any_gate):
+    old = [marked(n, path=f"app-{n}.apk", version_code=1) for n in (1, 2)]
+    assert chosen(any_gate({"path": "app-2.apk", "version_code": 2}, old)) == 2
+
+
+def test_folder_of_numbered_builds_compares_with_the_one_before(gate):
+    gate.form = "package"
+    old = [marked(n, path=f"rel/app-10{n}.apk", version_code=n) for n in (1, 2, 4)]
+    assert chosen(gate({"path": "app-103.apk", "version_code": 3}, old)) == 2
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -236,7 +271,11 @@ def approved(gate, *steps, entries=()):
         ("mobile-release.apk", "wear-release.apk", "mobile-release wear-release"),
         ("app-china.apk", "app-global.apk", "app-china app-global"),
         ("app-release.apk", "x/app-release-2.0-unsigned.apk", "app-release"),
-        ("free/a.apk paid/a.apk", "x/paid/a-2.apk", "free/a paid/a"),
+        ("free/a.apk paid/a.apk", "x/paid/a-2.0.apk", "free/a paid/a"),
+        ("app-api-21.apk", "app-api-26.apk", "app-api-21 app-api-26"),
+        ("app-release.apk", "app-360-release.apk", "app-360-release app-release"),
+        ("app_1.0_360.apk app_1.0_91.apk", "app_1.1_91.apk", "app-360 app-91"),
+        ("21/a.apk 26/a.apk", "x/30/a.apk", "21/a 26/a 30/a"),
         ("free/a.apk paid/a.apk", "x/demo/a.apk", "demo/a free/a paid/a"),
         ("a-1.0.apk a-1.1.apk", "a-1.2.apk", "a a-1.0.apk"),
         ("a-1.0.apk a-1.0.aab", "a-1.1.aab", "a.aab a.apk"),
@@ -423,6 +462,15 @@ def test_names_of_format_1_become_variants(builds, path, expected, gate):
         baseline = read_baseline(io.BytesIO(content), "old")
         assert chosen(gate({"path": path}, baseline)) == expected
         content = encode_baseline(baseline.entries)
+
+
+@pytest.mark.parametrize(("build", "path"), [("a-*.apk", "a-91.apk"), ("b*.apk", "b2.apk")])
+def test_format_1_name_with_a_number_left_out_is_no_flavours_own(build, path, gate):
+    app = {"package": APP, "build": build, "looked_for": "", "rules_edition": 2, "facts": []}
+    content = json.dumps({"apkscan_baseline": 1, "apps": [app]}).encode()
+    baseline = read_baseline(io.BytesIO(content), "old")
+    assert "differs in a number" in gate({"path": path}, baseline).changes.note
+    assert len(approved(gate, {"path": path}, entries=baseline.entries).entries) == 2
 
 
 def test_lists_in_the_file_have_one_order(gate):

@@ -48,6 +48,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     path: str = ""
     sha256: str | None = None
     version_code: int | None = None
+    version_name: str | None = None
     malware_score: float | None = None
 
     def names(self, prefix: str) -> set[str]:
@@ -83,6 +84,7 @@ def entry_of(result: Result) -> Entry:
         path=result.path,
         sha256=result.sha256,
         version_code=result.version_code,
+        version_name=result.version_name,
         malware_score=result.malware_score,
     )
 

@@ -28,7 +28,7 @@ _FINDING = re.compile(
     re.DOTALL,
 )
 _TARGET, _CALLERS = "target-sdk", "callers"
-# Stands in for format 1's `*` while a name is cut into words.
+# Stands in for format 1's `*`, as the build's version, while a name is cut into words.
 _NUMBER = "90909"
 
 
@@ -115,8 +115,10 @@ def _upgraded(entries: Iterable[Entry]) -> Iterator[Entry]:
     by_package = defaultdict[str | None, list[Entry]](list)
     for entry in entries:
         is_unsigned = "signers" in entry.coverage.kinds and not entry.names("signer")
-        facts, path = entry.facts.union([UNSIGNED] * is_unsigned), entry.path.replace("*", _NUMBER)
-        by_package[entry.package].append(structs.replace(entry, facts=facts, path=path))
+        facts = entry.facts | {UNSIGNED} if is_unsigned else entry.facts
+        path = entry.path.replace("*", _NUMBER)
+        build = structs.replace(entry, facts=facts, path=path, version_name=_NUMBER)
+        by_package[entry.package].append(build)
     for entry in chain.from_iterable(map(named, by_package.values())):
         yield structs.replace(entry, variant=entry.variant.replace(_NUMBER, "*"), path="")
 

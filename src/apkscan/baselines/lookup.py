@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import dropwhile
 from typing import NamedTuple
 
@@ -13,7 +13,9 @@ from apkscan.baselines.variants import (
     STAGES,
     are_releases_of_one,
     closeness,
+    closeness_but_for_numbers,
     names_for,
+    plain_variant,
     variant_of,
     variants_of,
 )
@@ -61,14 +63,16 @@ class Baseline:
         copies = [entry for entry in entries if entry.is_file_of(build)]
         others = [entry for entry in entries if not entry.is_file_of(build)]
         if not self._is_folder:
-            if copies and not own_entry(named(entries), build):
+            if copies and not _likely_entry(named(entries), build):
                 return Match(copies[0])
             others = entries
         # A folder of releases may hold a copy of the new one already. Then the one before counts.
         elif copies and not _has_another_release(copies[0], entries, build):
             return Match(copies[0], "the very same file")
-        elif own_entry(named(earlier := [e for e in others if not _is_later(e, build)]), build):
-            others = earlier
+        else:
+            earlier = [entry for entry in others if not _is_later(entry, build)]
+            find = own_entry if own_entry(named(others), build) else _likely_entry
+            others = earlier if find(named(earlier), build) else others
         match = serving(named(others), build)
         stands_in = match.entry and match.entry.variant and match.note
         if build.variant and stands_in and self.kind == "file":
@@ -111,29 +115,54 @@ def named(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def own_entry(entries: Sequence[Entry], build: Entry) -> Entry | None:
-    ranks = [
-        entry.variant == build.variant if build.variant else closeness(entry.variant, build.path)
-        for entry in entries
-    ]
-    best = max(ranks, default=0)
-    return entries[ranks.index(best)] if best and ranks.count(best) == 1 else None
+    if build.variant:
+        return _best(entries, lambda entry: (entry.variant == build.variant,))
+    return _best(entries, lambda entry: (closeness(entry.variant, build),))
+
+
+def _likely_entry(entries: Sequence[Entry], build: Entry) -> Entry | None:
+    """Its own; else the latest that differs only in numbers, since those may count builds."""
+
+    def rank(entry: Entry) -> tuple[int, ...]:
+        fit = closeness_but_for_numbers(entry.variant, build.path)
+        return fit, entry.version_code or 0, not _may_be_earlier_release(entry)
+
+    own = own_entry(entries, build)
+    return own if own or build.variant else _best(entries, rank)
+
+
+def _best(entries: Sequence[Entry], rank: Callable[[Entry], tuple[int, ...]]) -> Entry | None:
+    """The one entry that ranks highest. One whose rank starts with 0 does not fit at all."""
+    ranks = list(map(rank, entries))
+    best = max(ranks, default=(0,))
+    return entries[ranks.index(best)] if best[0] and ranks.count(best) == 1 else None
+
+
+def _may_be_earlier_release(entry: Entry) -> bool:
+    """Earlier releases of a variant go by their whole file names."""
+    return "." in entry.variant
 
 
 def serving(entries: Sequence[Entry], build: Entry) -> Match:
     """The build's own entry; else one that serves any build."""
     if own := own_entry(entries, build):
         return Match(own)
+    wanted = build.variant or plain_variant(build)
+    if likely := _likely_entry(entries, build):
+        which = f"the variant {likely.variant}, which differs in a number"
+        return Match(likely, f"{which}, as there is no entry for {wanted}")
     variants = {entry.variant for entry in entries}
-    # Earlier releases of a variant go by their file names, and are no variants of their own.
     latest = [
-        e
-        for e in entries
-        if "/" in e.variant or variant_of(e.variant) not in variants - {e.variant}
+        entry
+        for entry in entries
+        if "/" in entry.variant
+        or not _may_be_earlier_release(entry)
+        or variant_of(entry.variant) not in variants - {entry.variant}
     ]
     general = [entry for entry in entries if not entry.variant] or latest
     if len(general) != 1:
         return Match(None, rivals=[entry.variant or entry.package or "" for entry in entries])
-    (entry,), wanted = general, build.variant or variant_of(build.path)
+    (entry,) = general
     which = (
         f"the app's only variant, {entry.variant}" if entry.variant else "an entry of no variant"
     )
@@ -146,7 +175,7 @@ def _is_later(entry: Entry, other: Entry) -> bool:
 
 def _has_another_release(copy: Entry, entries: Sequence[Entry], build: Entry) -> bool:
     others = [entry for entry in entries if not entry.is_file_of(copy)]
-    own = own_entry(named(entries), build)
+    own = _likely_entry(named(entries), build)
     return bool(own and not own.is_file_of(copy)) or any(
         are_releases_of_one(entry.path, copy.path) for entry in others
     )
