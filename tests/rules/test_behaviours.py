@@ -6,8 +6,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import apkscan
+from apkscan.rules import behaviours
 from dex_factory import build_dex
 from factories import build_apk
+from gate_factory import rule as rule_text
 from xml_factory import Node
 
 P = "android.permission."
@@ -86,3 +88,11 @@ def test_opaque_assets_are_listed_with_size_and_entropy(read):
     files = {"assets/a": NOISE, "assets/b": bytes(range(100)) * 90, "assets/c": NOISE[:999]}
     (asset,) = read(build_apk(files=files)).opaque_assets
     assert (asset.name, asset.size, round(asset.entropy)) == ("assets/a", 9000, 8)
+
+
+@pytest.mark.parametrize(("scope", "raised"), [("app", ("mine",)), ("method", ())])
+def test_row_does_not_show_a_rule_about_one_method_to_hold(scope, raised, gate, read, monkeypatch):
+    more = f'scope = "{scope}"\nraises_verdict = true'
+    rules = gate.load(rules=rule_text(f"api:{DECRYPT}", f"api:{LOAD}", more=more)).rules
+    monkeypatch.setattr(behaviours, "_shipped", lambda: rules)
+    assert behaviours.behaviours_of(read(app(DECRYPT, more={"a.Main.b": [LOAD]}))) == raised

@@ -12,8 +12,10 @@ def behaviours_of(app: App) -> tuple[str, ...]:
     """The ids of those shipped rules that hold. A row has all the facts that they need."""
     shipped = _shipped()
     facts = Facts(app, shipped.apis)
-    met = (rule for rule in shipped.rules if all(map(facts.fitting, rule.groups)))
-    return tuple(rule.id for rule in met if not facts.fitting(rule.exceptions))
+    # Nearly every app lacks each rule's first group, and that is quick to see.
+    if not any(all(map(facts.fitting, rule.groups)) for rule in shipped.rules):
+        return ()
+    return shipped.raising(shipped.examine(app, None))
 
 
 @cache

@@ -2,10 +2,11 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 from apkscan.model.app import App
 from apkscan.model.facts import Fact, matcher
-from apkscan.model.kinds import KINDS, Located
+from apkscan.model.kinds import KINDS, Kind, Located
 from apkscan.reading.code.search import Sightings
 
 _CHROME = ("com.android.chrome", "com.chrome.beta", "com.chrome.dev", "com.chrome.canary")
@@ -60,10 +61,8 @@ def _facts_of(app: App, prefix: str, wanted_apis: frozenset[str]) -> Iterator[Lo
     if prefix == "api" and wanted_apis:
         apis = filter(matcher(wanted_apis), app.apis or ())
         yield from (Located(Fact("api", api), "apis") for api in apis)
-    for column, kind in KINDS.items():
-        implies = kind.record and any(p.startswith(f"{prefix}:") for p in kind.record.IMPLIES)
-        if (kind.prefix == prefix or implies) and column != "apis":
-            yield from kind.facts(app)
+    for kind in _kinds_giving(prefix):
+        yield from kind.facts(app)
     if prefix == "anomaly":
         yield from (Located(Fact(prefix, anomaly), "anomalies") for anomaly in app.anomalies)
     elif prefix == "requested":
@@ -72,6 +71,15 @@ def _facts_of(app: App, prefix: str, wanted_apis: frozenset[str]) -> Iterator[Lo
         if "debuggable" in (app.settings or ()):
             yield Located(Fact(prefix, "debuggable"), "settings")
         yield from [Located(Fact(prefix, "borrowed-name"), "label")] * _borrows_name(app)
+
+
+@cache
+def _kinds_giving(prefix: str) -> list[Kind]:
+    def gives(kind: Kind) -> bool:
+        implied = kind.record.IMPLIES if kind.record else ()
+        return kind.prefix == prefix or any(fact.startswith(f"{prefix}:") for fact in implied)
+
+    return [kind for kind in KINDS.values() if kind.column != "apis" and gives(kind)]
 
 
 def _borrows_name(app: App) -> bool:

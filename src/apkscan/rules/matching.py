@@ -101,6 +101,10 @@ class RuleSet:
             observed=structs.replace(coverage, rules=tuple(decided)),
         )
 
+    def raising(self, result: Result) -> tuple[str, ...]:
+        """The ids of its findings that raise the verdict."""
+        return tuple(f.id for f in result.findings if self.by_id[f.id].raises_verdict)
+
 
 def _sites(met: list[list[Located]], sightings: Sightings | None) -> Sites:
     searched, sites = sightings.sites if sightings else {}, dict[Fact, Sequence[Site]]()

@@ -36,7 +36,7 @@ def examine(
     columns = np.flatnonzero(vocabulary.presence([app])).tolist()
     if rules and app.status != "error":
         result = rules.examine(app, sightings)
-        raising = tuple(f.id for f in result.findings if rules.by_id[f.id].raises_verdict)
+        raising = rules.raising(result)
     else:
         result, raising = bare_result(app), behaviours_of(app)
     return Examined(structs.replace(result, raised_by=raising), columns)
