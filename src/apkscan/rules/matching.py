@@ -16,11 +16,9 @@ from apkscan.model.result import Finding, Result
 from apkscan.reading.code.search import Query, Sightings
 from apkscan.rules.attribution import Owners, Sites, finding_of
 from apkscan.rules.facts import Facts
-from apkscan.rules.rules import Rule
+from apkscan.rules.rules import Rule, always_expected_callers
 
 _SEARCHED = ("api", "string", "class", "call")
-# Most apps have calls there that they never use, and to prove that takes the longest.
-_UNTRACED = ("androidx.", "android.support.", "android.arch.")
 _SHARED_FIELDS = [name for name in App.__struct_fields__ if name in Result.__struct_fields__]
 
 
@@ -54,7 +52,8 @@ class RuleSet:
             matches=frozenset(match.name for match in app.matches or ()),
             located=named_by((rule for rule in possible if rule.scope == "method"), "string"),
             traced=named_by(pressing, "api"),
-            untraced=_UNTRACED,
+            # Most apps have calls there that they never use, and to prove that takes the longest.
+            untraced=always_expected_callers(),
         )
 
     def examine(self, app: App, sightings: Sightings | None) -> Result:

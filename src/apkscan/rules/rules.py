@@ -92,6 +92,10 @@ def is_shipped(rule: Rule) -> bool:
     return isinstance(rule, _ShippedRule)
 
 
+def always_expected_callers() -> tuple[str, ...]:
+    return _shipped_file().expected_callers
+
+
 def latest_edition() -> int:
     return max(rule.edition for rule in _shipped())
 
@@ -136,8 +140,13 @@ def _check(rule: Rule) -> None:
 
 
 @cache
+def _shipped_file() -> _ShippedFile:
+    return msgspec.toml.decode(_SHIPPED.read_bytes(), type=_ShippedFile)
+
+
+@cache
 def _shipped() -> tuple[_ShippedRule, ...]:
-    file = msgspec.toml.decode(_SHIPPED.read_bytes(), type=_ShippedFile)
+    file = _shipped_file()
     # Code can give itself any name, so a name never excuses a high finding.
     return tuple(
         rule
