@@ -10,6 +10,8 @@ import apkscan
 from apkscan.model.checks import CHECKS
 from apkscan.model.records import NativeLibrary, Part, Signer
 from apkscan.policy.store import requirements
+from apkscan.rules.matching import named_by
+from apkscan.rules.rules import load_rules
 from contents_factory import elf
 from every_format import assert_named_in_every_format
 from factories import FIXTURES, build_apk
@@ -150,3 +152,10 @@ def test_input_that_lacks_the_facts_does_not_pass(gate):
 
 def test_each_check_has_a_requirement():
     assert requirements().keys() == {c.id for c in CHECKS.values() if c.when == "store"}
+
+
+def test_restricted_permissions_of_the_rule_are_those_that_need_a_form():
+    forms = requirements()["play-new-declaration"].forms.values()
+    listed = {fact.removeprefix("permission:") for facts in forms for fact in facts}
+    rules = [rule for rule in load_rules() if rule.id == "play-restricted-permission"]
+    assert named_by(rules, "requested") == {name for name in listed if name.startswith(P)}
