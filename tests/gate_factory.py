@@ -20,6 +20,7 @@ from apkscan.model.records import Component, Host, Library, Secret, Signer
 from apkscan.reading.code.search import Sightings
 from apkscan.reading.libraries.catalogue import catalogue
 from apkscan.rules.matching import bare_result
+from apkscan.rules.rules import load_rules
 from apkscan.scanning.criteria import load_judge
 
 APP = "org.example.app"
@@ -136,7 +137,7 @@ class Gate:
     def load(self, policy=None, rules=None, fail_on=None, has_baseline=True):
         rule_files = [self._file("rules.toml", rules)] if rules else []
         policy_file = self._file("policy.toml", policy) if policy is not None else None
-        return load_judge(rule_files, policy_file, fail_on, has_baseline)
+        return load_judge(load_rules(rule_files), policy_file, fail_on, has_baseline)
 
     def __call__(
         self, new, old=None, policy=None, rules=None, fail_on=None, old_rules=None, variant=""

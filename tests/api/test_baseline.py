@@ -331,3 +331,11 @@ def test_variants_policy_and_rules_of_the_second_release_open(write):
         NEXT, policy=folder / "policy.toml", rules=folder / "rules.toml"
     ).results
     assert failures(result) == ["loads-code com.example.growth"]
+
+
+def test_rules_are_read_once_so_that_a_pipe_serves(file, write):
+    rules = write(rule("permission:android.permission.RECORD_AUDIO", severity="low"), "r.toml")
+    apkscan.baseline(OLD, file, rules=rules)
+    with subprocess.Popen(["cat", rules], stdout=subprocess.PIPE) as cat:
+        (build,) = apkscan.baseline(OLD, file, rules=f"/dev/fd/{cat.stdout.fileno()}").builds
+    assert (build.added, build.removed) == ((), ())

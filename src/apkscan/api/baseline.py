@@ -18,7 +18,6 @@ from apkscan.files import check_replaceable, locked, replacing
 from apkscan.inputs.discovery import Paths, StrPath, as_list
 from apkscan.model.result import Result
 from apkscan.rules.matching import RuleSet
-from apkscan.rules.rules import load_rules
 from apkscan.scanning.options import Options
 from apkscan.scanning.scan import scan_results
 from apkscan.text import shown_path
@@ -78,7 +77,7 @@ def baseline(
     by_variant = _results_by_variant(as_list(paths), options)
     results = [result for listed in by_variant.values() for result in listed]
     read = [result for result in results if result.observed]
-    rule_set = RuleSet(load_rules(map(Path, as_list(options.rules))))
+    rule_set = RuleSet(options.loaded_rules)
     real = file.resolve()
     with locked(real.with_name(f".{real.name}.lock"), file, _LOCK_WAIT):
         # Read again, since another run may have written it meanwhile.

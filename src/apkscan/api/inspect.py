@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import structs
@@ -11,7 +10,7 @@ from msgspec import structs
 from apkscan.errors import PackageError, UsageError
 from apkscan.execution.deadline import within
 from apkscan.execution.engine import WorkerLostError
-from apkscan.inputs.discovery import Paths, StrPath, as_list
+from apkscan.inputs.discovery import Paths, StrPath
 from apkscan.model.app import OWN_CODE, App
 from apkscan.model.declaration import rank
 from apkscan.model.facts import Fact
@@ -26,7 +25,6 @@ from apkscan.reading.context import parsing
 from apkscan.reading.libraries.ownership import owner
 from apkscan.reading.package import Package
 from apkscan.reports.inspected import Code, Inspection, Method
-from apkscan.rules.rules import load_rules
 from apkscan.scanning.behind import methods_behind, methods_called
 from apkscan.scanning.options import Options
 from apkscan.scanning.scan import judged_app
@@ -78,7 +76,7 @@ def _code(wanted: Finding | str, app: App, package: Package, options: Options) -
     from apkscan.reading.code.masking import Mask, secret_env_values
 
     name, sources = (wanted, ()) if isinstance(wanted, str) else (wanted.id, wanted.sources)
-    rules = {rule.id: rule for rule in load_rules(map(Path, as_list(options.rules)))}
+    rules = {rule.id: rule for rule in options.loaded_rules}
 
     def search() -> tuple[list[_Located], dict[str, str], Mask]:
         mask = Mask(secret_env_values(package))

@@ -1,4 +1,4 @@
-"""Loads what apps are judged by: rules, a policy and a baseline."""
+"""Loads what apps are judged by: a policy and a baseline."""
 
 import shlex
 from collections.abc import Callable, Sequence
@@ -15,7 +15,7 @@ from apkscan.model.result import Result
 from apkscan.policy.file import Policy, load_policy
 from apkscan.policy.judge import Judge
 from apkscan.rules.matching import RuleSet
-from apkscan.rules.rules import load_rules
+from apkscan.rules.rules import Rule
 from apkscan.text import shown_path
 
 if TYPE_CHECKING:
@@ -25,22 +25,21 @@ _NO_POLICY = "Write `version = 1` into it for the defaults; a failed gate prints
 
 
 def load_judge(
-    rules: Sequence[Path],
+    rules: Sequence[Rule],
     policy: Path | None,
     fail_on: FailOn | None,
     has_baseline: bool,
     store: Store | None = None,
 ) -> Judge:
     """`fail_on` wins over the policy's, and its `never` lets nothing fail."""
-    loaded, is_on = load_rules(rules), fail_on != "never"
-    ids = [rule.id for rule in loaded]
+    ids, is_on = [rule.id for rule in rules], fail_on != "never"
     if policy and not policy.exists():
         raise UsageError(f"{policy}: No such file. {_NO_POLICY}")
     stated = load_policy(policy, ids, has_baseline or not is_on) if policy else Policy()
     applied = structs.replace(
         stated, fail_on=fail_on or stated.fail_on, store=store or stated.store
     )
-    return Judge(applied, RuleSet(loaded, stated.severity), is_on)
+    return Judge(applied, RuleSet(rules, stated.severity), is_on)
 
 
 def load_baseline(

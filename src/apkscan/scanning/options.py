@@ -3,12 +3,15 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 from apkscan.choices import Device, FailOn, Store
 from apkscan.errors import UsageError, check_choice
 from apkscan.execution.runner import RunOptions
 from apkscan.inputs.discovery import Paths, StrPath, as_list
+from apkscan.rules.rules import Rule, load_rules
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +50,10 @@ class Options(RunOptions):
             raise UsageError(f"{self.sources}: not a folder of sources")
         if self.variant is not None and (not self.variant_name or "*" in self.variant):
             raise UsageError("a variant needs a name, such as free-release, with no * in it")
+
+    @cached_property
+    def loaded_rules(self) -> tuple[Rule, ...]:
+        return load_rules(map(Path, as_list(self.rules)))
 
     @property
     def needs_findings(self) -> bool:

@@ -48,8 +48,8 @@ def plan_scan(paths: Scannable, options: Options) -> Plan:
         Path(path) if path else None
         for path in (options.baseline, options.policy, options.mapping, options.model)
     )
-    rule_files = [Path(file) for file in as_list(options.rules)]
-    judge = load_judge(rule_files, policy, options.fail_on, baseline is not None, options.store)
+    has_baseline = baseline is not None
+    judge = load_judge(options.loaded_rules, policy, options.fail_on, has_baseline, options.store)
     rules = judge.rules
     if mapping:
         check_mapping(mapping)
