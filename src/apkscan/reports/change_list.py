@@ -1,5 +1,6 @@
 """The section on what changed: a line for each kind of change, and for each new library."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from msgspec import structs
@@ -30,38 +31,42 @@ def section(result: Result, room: Room) -> Section:
 
 def _items(changes: Sequence[Change], result: Result, room: Room) -> Iterator[Item]:
     new = {c.name for c in changes if c.kind == "library" and c.action == "added"}
-    brought = grouped(
-        (c for c in changes if c.library in new and c.kind != "library"), lambda c: c.library
-    )
-    rest = [c for c in changes if c.kind == "library" or c.library not in new]
+    brought = defaultdict[str | None, list[Change]](list)
+    listed, gone = list[Change](), list[Change]()
+    for change in changes:
+        if change.kind != "library" and change.library in new:
+            brought[change.library].append(structs.replace(change, library=None))
+        elif change.action == "removed" and not room.thorough:
+            gone.append(change)
+        else:
+            listed.append(change)
 
     def line_of(change: Change) -> tuple[str, ...]:
         noun = differences.noun(change)
         has_own_line = change.name in brought and noun != differences.ANDROIDX_NOUN
-        return change.importance, change.action, noun, change.name * has_own_line
+        return change.importance, change.action, noun, change.name if has_own_line else ""
 
-    gone = [c for c in rest if c.action == "removed" and not room.thorough]
-    for group in grouped(
-        (c for c in rest if c.action != "removed" or room.thorough), line_of
-    ).values():
-        under = [b for c in group if c.kind == "library" for b in brought.get(c.name, ())]
-        importance = max((change.importance for change in (*group, *under)), key=rank)
-        if group[0].kind in OF_ATTRIBUTES:
-            lines = wording.capped([differences.name(c, result) for c in group], room.lines)
-            yield Item(importance, _head(group), importance, lines=lines)
-        else:
-            plain = (structs.replace(change, library=None) for change in under)
-            kinds = grouped(plain, differences.broad_kind).values()
-            lines = [_line(alike, result, room.names // 2) for alike in kinds]
-            is_minor = (
-                importance == "info" or differences.noun(group[0]) == differences.ANDROIDX_NOUN
-            )
-            text = _line(group, result, room.names // 2 if is_minor else room.names * 2)
-            yield Item(importance, text, importance, lines=lines)
-    if gone:
-        kinds = grouped(gone, differences.broad_kind).values()
-        lines = [_line(alike, result, room.names // 4) for alike in kinds]
-        yield from (Item("info", line, "info") for line in lines)
+    for alike in grouped(listed, line_of).values():
+        under = [b for c in alike if c.kind == "library" for b in brought.get(c.name, ())]
+        yield _item(alike, under, result, room)
+    for line in _lines_by_kind(gone, result, room.names // 4):
+        yield Item("info", line, "info")
+
+
+def _item(alike: Sequence[Change], brought: Sequence[Change], result: Result, room: Room) -> Item:
+    importance = max((change.importance for change in (*alike, *brought)), key=rank)
+    if alike[0].kind in OF_ATTRIBUTES:
+        lines = wording.capped([differences.name(c, result) for c in alike], room.lines)
+        return Item(importance, _head(alike), importance, lines=lines)
+    few = room.names // 2
+    is_minor = importance == "info" or differences.noun(alike[0]) == differences.ANDROIDX_NOUN
+    text = _line(alike, result, few if is_minor else room.names * 2)
+    return Item(importance, text, importance, lines=_lines_by_kind(brought, result, few))
+
+
+def _lines_by_kind(changes: Sequence[Change], result: Result, most: int) -> list[str]:
+    kinds = grouped(changes, differences.broad_kind).values()
+    return [_line(alike, result, most) for alike in kinds]
 
 
 def _head(alike: Sequence[Change]) -> str:
