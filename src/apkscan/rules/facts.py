@@ -1,23 +1,16 @@
 """An app's facts, indexed for the patterns that rules name."""
 
+import tomllib
 import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cache
+from pathlib import Path
 
 from apkscan.model.app import App
 from apkscan.model.facts import Fact, matcher
 from apkscan.model.kinds import KINDS, Kind, Located
 from apkscan.reading.code.search import Sightings
 
-_CHROME = ("com.android.chrome", "com.chrome.beta", "com.chrome.dev", "com.chrome.canary")
-_PLAY = ("com.android.vending", "com.google.android.gms")
-#: The names that malware borrows, as bare letters, with the packages that have a right to them.
-_NAMES = {
-    **dict.fromkeys(("chrome", "googlechrome", "chromeupdate", "googlechromeupdate"), _CHROME),
-    **dict.fromkeys(("googleplay", "playstore", "googleplaystore", "googleplayupdate"), _PLAY),
-    **dict.fromkeys(("googleplayservices", "googleplayprotect", "playprotect"), _PLAY),
-    **dict.fromkeys(("systemupdate", "androidupdate", "androidsystemupdate"), _PLAY),
-}
 # Cyrillic and Greek letters that pass for Latin ones.
 _LOOK_ALIKES = str.maketrans("асеһіморѕтухοε", "acehimopstyxoe")
 
@@ -70,7 +63,8 @@ def _facts_of(app: App, prefix: str, wanted_apis: frozenset[str]) -> Iterator[Lo
     elif prefix == "trait":
         if "debuggable" in (app.settings or ()):
             yield Located(Fact(prefix, "debuggable"), "settings")
-        yield from [Located(Fact(prefix, "borrowed-name"), "label")] * _borrows_name(app)
+        if _borrows_name(app):
+            yield Located(Fact(prefix, "borrowed-name"), "label")
 
 
 @cache
@@ -84,5 +78,11 @@ def _kinds_giving(prefix: str) -> list[Kind]:
 
 def _borrows_name(app: App) -> bool:
     plain = unicodedata.normalize("NFKD", app.label or "").casefold().translate(_LOOK_ALIKES)
-    owners = _NAMES.get("".join(filter(str.isalpha, plain)))
+    owners = _owners_by_name().get("".join(filter(str.isalpha, plain)))
     return owners is not None and app.package not in owners
+
+
+@cache
+def _owners_by_name() -> dict[str, list[str]]:
+    apps = tomllib.loads(Path(__file__).with_name("borrowed_names.toml").read_text("utf-8"))
+    return {name: app["packages"] for app in apps.values() for name in app["names"]}
