@@ -217,7 +217,8 @@ class Difference:
 def _new_permission(name: str, detail: str = "") -> Change:
     if is_dangerous(name):
         check = "new-dangerous-permission"
-        detail = detail or "unknown, so it may be newer" * (protection_level(name) is None)
+        if not detail and protection_level(name) is None:
+            detail = "unknown, so it may be newer"
     else:
         check = "new-special-permission" if is_special_access(name) else "new-permission"
     return change_of("added", Fact("permission", name), check, detail)

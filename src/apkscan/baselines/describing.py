@@ -26,11 +26,11 @@ def difference_in_words(before: Mapping[str, set[str]], now: Mapping[str, set[st
     """Such as `adds host:a.example; drops guard=signature`. Empty if they are equal."""
     had, has = _words(before), _words(now)
     said = [
-        f"{verb} {', '.join(words[:_MOST_WORDS])}{', ...' * (len(words) > _MOST_WORDS)}"
+        f"{verb} {', '.join(words[:_MOST_WORDS])}{', ...' if words[_MOST_WORDS:] else ''}"
         for verb, words in (("adds", sorted(has - had)), ("drops", sorted(had - has)))
         if words
     ]
-    return "; ".join(said) or "regroups its filters" * (before != now)
+    return "; ".join(said) or ("" if before == now else "regroups its filters")
 
 
 def _words(attributes: Mapping[str, set[str]]) -> set[str]:

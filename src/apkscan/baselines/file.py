@@ -136,10 +136,11 @@ def fact_lines(entry: Entry) -> list[str]:
 
 def _app(entry: Entry) -> _App:
     coverage, shipped = entry.coverage, ids_of_edition(latest_edition())
+    kinds = (*coverage.kinds, _CALLERS) if coverage.callers else coverage.kinds
     return _App(
         package=entry.package,
         variant=entry.variant,
-        looked_for=" ".join(sorted([*coverage.kinds, *[_CALLERS] * coverage.callers])),
+        looked_for=" ".join(sorted(kinds)),
         rules_edition=latest_edition(),
         own_rules=tuple(sorted({*coverage.rules} - shipped)),
         rules_not_run=tuple(sorted(shipped - {*coverage.rules})),
@@ -159,10 +160,11 @@ def _lines(entry: Entry) -> Iterator[str]:
             line = f"finding:{rule} {source.severity}"
             line += f" for {source.subject}" if source.subject else ""
             line += f" in {source.library}" if source.library else ""
-            count = source.packages
-            line += f", {count} package{'s' * (count > 1)}" if count else ""
-            count = source.classes
-            yield line + (f", {count} class{'es' * (count > 1)}" if count else "")
+            if count := source.packages:
+                line += f", {count} {'packages' if count > 1 else 'package'}"
+            if count := source.classes:
+                line += f", {count} {'classes' if count > 1 else 'class'}"
+            yield line
 
 
 def _entry(app: _App) -> Entry:

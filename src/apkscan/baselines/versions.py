@@ -30,7 +30,7 @@ def value_changes(old: Entry, new: Entry) -> Iterator[Change]:
         if (was := before[library]) != (has := now[library]):
             is_older = order(has) < order(was)
             check = "library-downgrade" if is_older else "other-change"
-            detail = f"{was} {'back ' * is_older}to {has}"
+            detail = f"{was} {'back to' if is_older else 'to'} {has}"
             change = change_of("changed", Fact(VERSION, library), check, detail)
             yield structs.replace(change, library=library)
 

@@ -148,7 +148,8 @@ class Judge:
             return
         if not result.observed:
             yield _NO_RULES
-        if ids := ["invalid-signature"] * (result.signature is None) + self._undecided(result):
+        unverified = ["invalid-signature"] if result.signature is None else []
+        if ids := unverified + self._undecided(result):
             yield Unchecked(_NOT_RECORDED, tuple(ids))
         if result.changes is None and (ids := self._raised_changes):
             yield Unchecked("there is no baseline", tuple(ids))

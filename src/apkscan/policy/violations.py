@@ -49,7 +49,7 @@ def of_finding(finding: Finding, result: Result) -> Iterator[Violation]:
     """One for each of its sources."""
     places = {fact.typed.name: ", ".join(fact.shown_by) for fact in finding.facts}
     for source in finding.sources:
-        message = f"{'new ' * source.new}{source.severity} finding".capitalize()
+        message = f"{'new ' if source.new else ''}{source.severity} finding".capitalize()
         message += f": {finding.title}"
         keys = {"finding": finding.id}
         if source.library:

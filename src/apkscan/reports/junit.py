@@ -55,7 +55,7 @@ class JunitWriter(WholeWriter):
             yield from ("", wording.joined(section.title, section.aside))
             for item in section.items:
                 head = wording.joined(
-                    wording.joined("new" * item.new, item.tag), item.text, by=": "
+                    wording.joined(item.new and "new", item.tag), item.text, by=": "
                 )
                 yield f"  {head} ({item.aside})" if item.aside else f"  {head}"
                 yield from (f"    {line}" for line in (*item.lines, item.advice) if line)

@@ -84,7 +84,7 @@ def _row(result: Result) -> str:
 
 
 def _item(item: layout.Item) -> str:
-    tag = wording.joined("new" * item.new, item.tag)
+    tag = wording.joined(item.new and "new", item.tag)
     aside = item.aside and f"({_code(item.aside)})"
     head = wording.joined(tag and f"**{tag}**", _prose(item.text), aside, by=" ")
     below = filter(None, [*map(_code, item.lines), item.advice and f"*{_prose(item.advice)}*"])

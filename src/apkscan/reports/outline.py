@@ -41,9 +41,11 @@ def sections(result: Result, settings: Settings, room: Room) -> list[Section]:
         change_list.section(result, room),
         findings(result.findings if is_whole else pressing, result.library_name, room),
         _store(result, room),
-        *[contents(result, kinds, room)] * is_whole,
-        *[_reasons(result)] * (is_whole or result.verdict != "benign"),
     ]
+    if is_whole:
+        every.append(contents(result, kinds, room))
+    if is_whole or result.verdict != "benign":
+        every.append(_reasons(result))
     return [section for section in every if section.items]
 
 
@@ -57,7 +59,9 @@ def _outdated(result: Result, settings: Settings) -> Section:
     is_told = any(violation.approvable for violation in open_violations(result))
     fix = approval(settings, result, "this build, and get them from then on")
     aside = "approving the build, as below, ends that" if is_told else ""
-    return Section("The baseline is too old for some checks", items, aside, [fix] * (not is_told))
+    return Section(
+        "The baseline is too old for some checks", items, aside, [] if is_told else [fix]
+    )
 
 
 def _store(result: Result, room: Room) -> Section:
@@ -108,7 +112,7 @@ def findings(found: Sequence[Finding], library_name: Callable[[str], str], room:
                 "accepted" if finding.accepted else finding.severity,
                 wording.joined(finding.id, finding.attack, finding.cwe, finding.masvs),
                 [*filter(None, [wording.acceptance(finding.accepted)]), *lines],
-                finding.advice * advised,
+                finding.advice if advised else "",
                 finding.new,
             )
         )

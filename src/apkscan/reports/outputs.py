@@ -139,7 +139,7 @@ def _sink(output: Output) -> Iterator[IO[bytes]]:
         with blaming(output.path):
             output.path.parent.mkdir(parents=True, exist_ok=True)
         # Only here, since a terminal has no use for it.
-        marker = f"[{MARKER}]\n".encode() * (output.format == "text")
+        marker = f"[{MARKER}]\n".encode() if output.format == "text" else b""
         with replacing(output.path) as file:
             file.write(marker)
             yield file

@@ -97,7 +97,7 @@ class Screen:
             bar = "█" * max(1, round(_BAR_WIDTH * item.bar))
             margin.append(bar.ljust(_BAR_WIDTH + 1), STYLES[item.tone])
         aside = styled(f" ({item.aside})" if item.aside else "", "dim")
-        head = Text.assemble(("NEW " * item.new, "bold yellow"), styled(item.text), aside)
+        head = Text.assemble(("NEW " if item.new else "", "bold yellow"), styled(item.text), aside)
         yield from self.wrapped(head, margin)
         blank = Text(" " * margin.cell_len)
         for line in item.lines:

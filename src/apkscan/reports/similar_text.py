@@ -21,7 +21,9 @@ def show_matches(
     file: IO[str],
 ) -> None:
     screen = Screen(file)
-    aside = f"among {rows:,} rows" + f", less {copies:,} of this very file" * bool(copies)
+    aside = f"among {rows:,} rows"
+    if copies:
+        aside += f", less {copies:,} of this very file"
     items = list(map(_item, matches)) or [Item("", "None shares a fact with it.")]
     lines = [styled(path, "bold"), *screen.section(Section("Nearest apps", items, aside))]
     if related is not None:

@@ -49,8 +49,9 @@ class TerminalWriter(Writer):
             lines.append(Text())
         elif results := list(filter(urgency.is_notable, results)):
             self._list(results[:_MOST_IN_BRIEF])
-            cut = [Text("... see the written report for the rest")]
-            lines += [*cut * (len(results) > _MOST_IN_BRIEF), Text()]
+            if len(results) > _MOST_IN_BRIEF:
+                lines.append(Text("... see the written report for the rest"))
+            lines.append(Text())
         if self._seen > _MOST_IN_DETAIL and summary.outcomes.get("failed"):
             lines += screen.wrapped(Text("Scan one file alone for its details and policy lines."))
             if summary.approve:
@@ -113,5 +114,5 @@ def _below(text: str, width: int, style: Style | None = None) -> Iterator[Segmen
     text, indent = for_log(text), 4
     starts = [0, *breaks(text, width - indent, width - indent - 2)]
     for start, end in zip(starts, [*starts[1:], None], strict=True):
-        yield Segment(" " * (indent + 2 * bool(start)) + text[start:end].rstrip(), style)
+        yield Segment(" " * (indent + 2 if start else indent) + text[start:end].rstrip(), style)
         yield Segment.line()

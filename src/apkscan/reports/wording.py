@@ -89,7 +89,7 @@ def short_name(prefix: str, name: str) -> str:
 def outcome(summary: Summary) -> str:
     if not summary.exit_code and summary.outcomes.get("skipped"):
         to_all = summary.outcomes["skipped"] == summary.apps
-        return "No gate was applied" + " to some" * (not to_all) + " (it needs --findings)"
+        return f"No gate was applied{'' if to_all else ' to some'} (it needs --findings)"
     return {0: "Gate passed", 1: "Gate failed", 3: "Not all was read"}[summary.exit_code]
 
 

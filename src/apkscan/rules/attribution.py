@@ -124,8 +124,10 @@ def _sources(
             source, restored=library != RENAMED_CODE and unmapped == {RENAMED_CODE}
         )
     named = {one.record.id for one in shown if isinstance(one.record, Library)}
-    for library in sorted(named - by_owner.keys()) + [UNTRACED_CODE] * (not is_traced):
+    for library in sorted(named - by_owner.keys()):
         yield Source(library=library, severity=rule.severity)
+    if not is_traced:
+        yield Source(library=UNTRACED_CODE, severity=rule.severity)
 
 
 def _placed(sites: Sites, owners: Owners, sources: Iterable[Source]) -> list[Site]:

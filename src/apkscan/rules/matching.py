@@ -65,7 +65,7 @@ class RuleSet:
         apis = [one.fact.name for one in facts.fitting([Fact("api", "*")]) if one.column == "apis"]
         if sightings:
             facts.add_sightings(sightings)
-            whole = (*IN_CODE, *["code:*"] * (app.matches is not None))
+            whole = IN_CODE if app.matches is None else (*IN_CODE, "code:*")
             searched = coverage.facts if sightings.facts_incomplete else whole
             coverage = structs.replace(coverage, callers=True, facts=searched)
             if sightings.facts_incomplete and app.status == "ok":
