@@ -28,7 +28,7 @@ _FINDING = re.compile(
     re.DOTALL,
 )
 _TARGET, _CALLERS = "target-sdk", "callers"
-# Stands in for format 1's `*` while a name is cut into words.
+# Stands in for format 1's `*`, as the build's version, while a name is cut into words.
 _NUMBER = "90909"
 
 
@@ -115,8 +115,10 @@ def _upgraded(entries: Iterable[Entry]) -> Iterator[Entry]:
     by_package = defaultdict[str | None, list[Entry]](list)
     for entry in entries:
         is_unsigned = "signers" in entry.coverage.kinds and not entry.names("signer")
-        facts, path = entry.facts.union([UNSIGNED] * is_unsigned), entry.path.replace("*", _NUMBER)
-        by_package[entry.package].append(structs.replace(entry, facts=facts, path=path))
+        facts = entry.facts | {UNSIGNED} if is_unsigned else entry.facts
+        path = entry.path.replace("*", _NUMBER)
+        build = structs.replace(entry, facts=facts, path=path, version_name=_NUMBER)
+        by_package[entry.package].append(build)
     for entry in chain.from_iterable(map(named, by_package.values())):
         yield structs.replace(entry, variant=entry.variant.replace(_NUMBER, "*"), path="")
 
@@ -134,10 +136,11 @@ def fact_lines(entry: Entry) -> list[str]:
 
 def _app(entry: Entry) -> _App:
     coverage, shipped = entry.coverage, ids_of_edition(latest_edition())
+    kinds = (*coverage.kinds, _CALLERS) if coverage.callers else coverage.kinds
     return _App(
         package=entry.package,
         variant=entry.variant,
-        looked_for=" ".join(sorted([*coverage.kinds, *[_CALLERS] * coverage.callers])),
+        looked_for=" ".join(sorted(kinds)),
         rules_edition=latest_edition(),
         own_rules=tuple(sorted({*coverage.rules} - shipped)),
         rules_not_run=tuple(sorted(shipped - {*coverage.rules})),
@@ -157,10 +160,11 @@ def _lines(entry: Entry) -> Iterator[str]:
             line = f"finding:{rule} {source.severity}"
             line += f" for {source.subject}" if source.subject else ""
             line += f" in {source.library}" if source.library else ""
-            count = source.packages
-            line += f", {count} package{'s' * (count > 1)}" if count else ""
-            count = source.classes
-            yield line + (f", {count} class{'es' * (count > 1)}" if count else "")
+            if count := source.packages:
+                line += f", {count} {'packages' if count > 1 else 'package'}"
+            if count := source.classes:
+                line += f", {count} {'classes' if count > 1 else 'class'}"
+            yield line
 
 
 def _entry(app: _App) -> Entry:

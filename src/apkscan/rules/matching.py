@@ -16,11 +16,9 @@ from apkscan.model.result import Finding, Result
 from apkscan.reading.code.search import Query, Sightings
 from apkscan.rules.attribution import Owners, Sites, finding_of
 from apkscan.rules.facts import Facts
-from apkscan.rules.rules import Rule
+from apkscan.rules.rules import Rule, always_expected_callers
 
 _SEARCHED = ("api", "string", "class", "call")
-# Most apps have calls there that they never use, and to prove that takes the longest.
-_UNTRACED = ("androidx.", "android.support.", "android.arch.")
 _SHARED_FIELDS = [name for name in App.__struct_fields__ if name in Result.__struct_fields__]
 
 
@@ -54,7 +52,8 @@ class RuleSet:
             matches=frozenset(match.name for match in app.matches or ()),
             located=named_by((rule for rule in possible if rule.scope == "method"), "string"),
             traced=named_by(pressing, "api"),
-            untraced=_UNTRACED,
+            # Most apps have calls there that they never use, and to prove that takes the longest.
+            untraced=always_expected_callers(),
         )
 
     def examine(self, app: App, sightings: Sightings | None) -> Result:
@@ -66,7 +65,7 @@ class RuleSet:
         apis = [one.fact.name for one in facts.fitting([Fact("api", "*")]) if one.column == "apis"]
         if sightings:
             facts.add_sightings(sightings)
-            whole = (*IN_CODE, *["code:*"] * (app.matches is not None))
+            whole = IN_CODE if app.matches is None else (*IN_CODE, "code:*")
             searched = coverage.facts if sightings.facts_incomplete else whole
             coverage = structs.replace(coverage, callers=True, facts=searched)
             if sightings.facts_incomplete and app.status == "ok":
@@ -100,6 +99,10 @@ class RuleSet:
             capabilities=tuple(sorted(capabilities)),
             observed=structs.replace(coverage, rules=tuple(decided)),
         )
+
+    def raising(self, result: Result) -> tuple[str, ...]:
+        """The ids of its findings that raise the verdict."""
+        return tuple(f.id for f in result.findings if self.by_id[f.id].raises_verdict)
 
 
 def _sites(met: list[list[Located]], sightings: Sightings | None) -> Sites:
