@@ -80,7 +80,7 @@ def examined(rules, calls=(), code=(), row=False, verdict="benign", gaps=(), **f
         "signature": "verified" if facts.get("signers") else "unsigned",
         "implied_permissions": None,
         "obfuscation": "none",
-        "label": "",
+        "app_label": "",
         "billing_version": "",
         "watched": watch_list(),
         "apis": [api for api in calls if f"api:{api}" not in code],

@@ -109,7 +109,7 @@ def _facts(result: Result) -> Iterator[Fact]:
     yield from (Fact(VERSION, f"{x.id}={x.version}") for x in result.libraries or () if x.version)
     if result.min_sdk:
         yield Fact(MIN_SDK, str(result.min_sdk))
-    yield from [Fact(LABEL, result.label)] if result.label else ()
+    yield from [Fact(LABEL, result.app_label)] if result.app_label else ()
     # A report of release 0.2.0 has no parts.
     forms = [part.form for part in result.parts] if result.parts else [result.path[-3:].lower()]
     if IS_APK.name in forms:

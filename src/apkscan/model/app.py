@@ -114,7 +114,7 @@ class Contents(Struct, frozen=True, kw_only=True):
         "names-app", "named_apps", "named app", form=DOTTED, shown="inspect", compared=False,
     )] = None
     #: The name that users see; empty if it has none.
-    label: Annotated[str | None, Declared("label", "identity")] = None
+    app_label: Annotated[str | None, Declared("label", "identity")] = None
     #: Each as `scheme://host`.
     deep_links: Annotated[Names, Declared(
         "link", "exposure", "deep link", Check("new-deep-link", "low", "New deep link"),

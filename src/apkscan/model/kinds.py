@@ -88,5 +88,5 @@ ORIGINS = [
 ] + [
     (Fact("requested", "*"), "permissions"),
     (Fact("trait", "debuggable"), "settings"),
-    (Fact("trait", "borrowed-name"), "label"),
+    (Fact("trait", "borrowed-name"), "app_label"),
 ]

@@ -23,6 +23,7 @@ from apkscan.reading.archive.modules import APK_MANIFEST, Draft
 from apkscan.reading.archive.split_lists import missing_code
 from apkscan.reading.archive.zip import Archive, Region
 from apkscan.reading.code.hidden_code import note_hidden_code
+from apkscan.reading.code.mapping import check_mapping
 from apkscan.reading.contents.tokens import withheld, without_secret
 from apkscan.reading.context import Context, parsing
 from apkscan.reading.extractors.signatures import signature_problem, start_verifying
@@ -59,7 +60,8 @@ def read_app(
     `only` names the kinds of fact to look for. Whatever is wrong with the file is in `status` and
     `error`.
     """
-    renames = Path(mapping) if mapping else None
+    if renames := Path(mapping) if mapping else None:
+        check_mapping(renames)
     with open_app(os.fspath(path), chosen_columns(only), renames) as opened:
         return opened.app
 

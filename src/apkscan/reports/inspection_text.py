@@ -28,8 +28,8 @@ def show_inspection(inspection: Inspection, file: IO[str]) -> None:
 
 def _head(app: Inspection, screen: Screen) -> Iterator[Text]:
     yield from screen.wrapped(styled(app.path, "bold"))
-    if app.label:
-        yield from screen.wrapped(Text.assemble("Label: ", styled(app.label, "bold")))
+    if app.app_label:
+        yield from screen.wrapped(Text.assemble("Label: ", styled(app.app_label, "bold")))
     size = app.size and (f"{app.size / 1e6:.1f} MB" if app.size >= 1e5 else f"{app.size:,} bytes")
     about = wording.joined(wording.identity(app), app.min_sdk and f"min SDK {app.min_sdk}", size)
     for line in filter(None, [about, app.sha256 and f"SHA-256 {app.sha256}"]):
@@ -58,7 +58,7 @@ def _glance(app: Inspection, screen: Screen) -> Iterator[Text]:
         entries = inventory.entries(kind, app)
         if entries and (kind.record or kind.column in inventory.OF_ATTRIBUTES):
             sections.append(_listing(kind, entries))
-        elif kind.column not in ("permissions", "apis", "label") and kind.module != "watched":
+        elif kind.column not in ("permissions", "apis", "app_label") and kind.module != "watched":
             brief.append(kind)
     rest = outline.contents(app, brief, _ROOM._replace(names=_MOST_IN_GROUP))
     apis = Item("APIs", f"{len(app.apis or ()):,} of the platform's, which --format json lists")

@@ -64,7 +64,7 @@ def _facts_of(app: App, prefix: str, wanted_apis: frozenset[str]) -> Iterator[Lo
         if "debuggable" in (app.settings or ()):
             yield Located(Fact(prefix, "debuggable"), "settings")
         if _borrows_name(app):
-            yield Located(Fact(prefix, "borrowed-name"), "label")
+            yield Located(Fact(prefix, "borrowed-name"), "app_label")
 
 
 @cache
@@ -77,7 +77,7 @@ def _kinds_giving(prefix: str) -> list[Kind]:
 
 
 def _borrows_name(app: App) -> bool:
-    plain = unicodedata.normalize("NFKD", app.label or "").casefold().translate(_LOOK_ALIKES)
+    plain = unicodedata.normalize("NFKD", app.app_label or "").casefold().translate(_LOOK_ALIKES)
     owners = _owners_by_name().get("".join(filter(str.isalpha, plain)))
     return owners is not None and app.package not in owners
 

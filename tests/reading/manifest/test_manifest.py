@@ -264,8 +264,13 @@ def test_label_is_the_applications_or_else_the_launchers(read):
         "activity", {"name": ".Main", "label": "Start"}, [Node("intent-filter", {}, [category])]
     )
     table = {"resources.arsc": binary_resources(["Notes"])}
-    assert read(build_apk(label=Ref(0x7F010000), components=[main], files=table)).label == "Notes"
-    assert (read(build_apk(components=[main])).label, read(build_apk()).label) == ("Start", "")
+    assert (
+        read(build_apk(label=Ref(0x7F010000), components=[main], files=table)).app_label == "Notes"
+    )
+    assert (read(build_apk(components=[main])).app_label, read(build_apk()).app_label) == (
+        "Start",
+        "",
+    )
 
 
 @pytest.mark.parametrize("holder", ["base", "a"])

@@ -64,7 +64,7 @@ REFUSED = {
 @pytest.mark.parametrize("form", LOADED)
 def test_table_that_android_loads_gives_the_default_label(form, read):
     app = read(LOADED[form])
-    assert (app.status, app.label) == ("ok", "Chrome")
+    assert (app.status, app.app_label) == ("ok", "Chrome")
 
 
 @pytest.mark.parametrize("form", REFUSED)
@@ -103,7 +103,7 @@ def test_label_needs_no_chunk_after_its_default_value(read):
 
 
 def test_label_without_a_default_is_its_first_translation(read):
-    assert read(apk(table(GERMAN))).label == "Notizen"
+    assert read(apk(table(GERMAN))).app_label == "Notizen"
 
 
 def bundle(resources):
@@ -122,5 +122,5 @@ def test_a_bundles_label_is_the_default_too(read):
     entries = [group(0, value("Notizen", "de"), value(SECOND)), group(1, value("Chrome"))]
     strings = group(1, *(proto_field(3, entry) for entry in entries))
     resources = proto_field(2, group(0x7F, proto_field(3, strings)))
-    assert read(bundle(resources)).label == "Chrome"
+    assert read(bundle(resources)).app_label == "Chrome"
     assert read(bundle(resources[:-1])).error == "base/resources.pb: its protobuf is damaged"

@@ -38,6 +38,10 @@ _MAP_ID = re.compile(rb"\n# pg_map_id: (\S+)")
 _MAP_ID_IN_CODE = re.compile(rb'"pg-map-id":"([^"\s]{1,255})"')
 #: Recent versions of R8 end the header with the hash of all that follows it.
 _MAP_HASH = re.compile(rb"\n# pg_map_hash: SHA-256 (\w+)(?=\n)")
+_OTHER_HASH = (
+    "the mapping is cut off or edited: its pg_map_hash differs. "
+    "If it was edited on purpose, delete that line"
+)
 # The first names that R8 and ProGuard give in a package. `j$` is renamed in a run of its own.
 _GIVEN_NAME = re.compile(r"(?!j\$\.)(.*\.)?[a-z]{1,2}")
 # Dexing after ProGuard moves a few methods, a base lacks its splits' classes, and R8 does not list
@@ -74,7 +78,7 @@ def check_mapping(file: Path) -> None:
             start = next(pieces)
             if stated := _MAP_HASH.search(start):
                 if _hash_of(chain([start[stated.end() :]], pieces)) != decoded(stated[1]):
-                    raise ValueError("the mapping is cut off or edited: its pg_map_hash differs")
+                    raise ValueError(_OTHER_HASH)
             elif any(class_names([start])):
                 content.seek(-1, SEEK_END)
                 if content.read(1) not in b"\r\n":

@@ -5,7 +5,7 @@ from apkscan.reading.manifest.declarations import is_launcher
 from apkscan.reading.package import Package
 
 
-def label(package: Package) -> str:
+def app_label(package: Package) -> str:
     """The application's, in the default language; failing that, its launcher activity's."""
     base = package.modules[0]
     read, applications = base.values(package.context), base.manifest.tree.tagged("application")
