@@ -12,7 +12,7 @@ from apkscan.training.data import labels
 from apkscan.training.data.classes import class_names
 from apkscan.training.data.dates import PLACEHOLDER, parse_dates
 from apkscan.training.data.loading import load_dataset
-from training.samples import SEND, digest, write_apps
+from training.samples import SEND, digest, wide_frame, write_apps, write_csv
 
 A, B, C = (digest(row) for row in range(3))
 
@@ -263,3 +263,23 @@ def test_numbers_are_read_in_the_light_of_the_whole_file(load, given, elsewhere,
     lines = zip([A, B, C, digest(9)], [*given, elsewhere], strict=True)
     data = load("sha256,label\n" + "".join(f"{key},{label}\n" for key, label in lines))
     assert [data.classes[label] for label in data.labels] == classes
+
+
+@pytest.mark.parametrize("codes", [("0", "1"), ("B", "S"), ("false", "true"), ("-1", "1")])
+def test_a_code_for_benign_never_becomes_a_kind_of_malware(tmp_path, load, codes):
+    coded, named = wide_frame(codes, rows=4), wide_frame(("benign", "trojan"), rows=4)
+    counted = named.assign(vt_detection=[0, 9, 0, 9]).drop(columns="label")
+    cause = f"mix codes and names, so '{codes[0].lower()}' may be benign"
+    with pytest.raises(UsageError, match=f"coded.csv.*{cause}"):
+        load_dataset([write_csv(tmp_path / "coded.csv", coded), named])
+    with pytest.raises(UsageError, match=cause):
+        load_dataset(pd.concat([coded, named]))
+    with pytest.raises(UsageError, match="'b' may be benign"):
+        load_dataset([wide_frame(("B", "trojan"), rows=4), counted])
+    with pytest.raises(UsageError, match=f"labels.csv.*{cause}"):
+        load(f"sha256,label\n{A},{codes[0]}\n{B},benign\n{C},trojan\n")
+
+
+def test_codes_and_names_of_the_same_two_classes_go_together():
+    tables = [wide_frame(names, rows=4) for names in ((0, 1), ("B", "S"), ("benign", "malware"))]
+    assert load_dataset(tables).class_sizes == {"benign": 6, "malware": 6}

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -92,6 +92,16 @@ def class_names(labels: Iterable[str]) -> dict[str, str]:
     else:
         meaning = {"0": BENIGN} if all(name.isdecimal() for name in known) else _WORDS
     return {label: meaning.get(name, name) for label, name in names.items()}
+
+
+def check_no_benign_code(classes: Sequence[str], source: str) -> None:
+    """Beside `benign`, every other class counts as malware, even one called `0`."""
+    codes = [name for name in classes if _CODES.get(name) == BENIGN or name == "-1"]
+    if codes and BENIGN in classes:
+        raise UsageError(
+            f"{source}: the labels mix codes and names, so {codes[0]!r} may be benign or a kind "
+            "of malware; write each class's name"
+        )
 
 
 def in_order(classes: Iterable[str]) -> tuple[str, ...]:

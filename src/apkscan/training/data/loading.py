@@ -14,7 +14,13 @@ from apkscan.scoring.spec import BENIGN, load_scoring_specs, vocabulary_of
 from apkscan.scoring.vocabulary import LIST_COLUMNS, Input, Vocabulary, features_of
 from apkscan.tables.format import is_frame
 from apkscan.tables.reader import InMemory, Part
-from apkscan.training.data.classes import MISSING, Labelled, in_order, read_labels
+from apkscan.training.data.classes import (
+    MISSING,
+    Labelled,
+    check_no_benign_code,
+    in_order,
+    read_labels,
+)
 from apkscan.training.data.dataset import Dataset
 from apkscan.training.data.dates import PLACEHOLDER, real_dates
 from apkscan.training.data.facts import (
@@ -103,6 +109,7 @@ def load_dataset(
     classes = in_order(labelled.classes.iloc[kept].unique())
     if len(classes) > _MAX_CLASSES:
         raise UsageError(f"{source}: {len(classes)} different labels; the limit is {_MAX_CLASSES}")
+    check_no_benign_code(classes, source)
     return Dataset(
         inputs=inputs,
         values=stacked([part.matrix for part in parts])[kept],
