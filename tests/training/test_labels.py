@@ -283,3 +283,22 @@ def test_a_code_for_benign_never_becomes_a_kind_of_malware(tmp_path, load, codes
 def test_codes_and_names_of_the_same_two_classes_go_together():
     tables = [wide_frame(names, rows=4) for names in ((0, 1), ("B", "S"), ("benign", "malware"))]
     assert load_dataset(tables).class_sizes == {"benign": 6, "malware": 6}
+
+
+def test_one_hash_with_two_labels_is_refused_wherever_they_come_from(tmp_path):
+    cause = f"{A} is labelled both benign and malware"
+    table = write_apps(tmp_path / "t.parquet", [[SEND]] * 3, sha256=[A, B, A])
+    by_path = pd.DataFrame({"path": ["0.apk", "1.apk", "2.apk"], "label": [0, 0, 1]})
+    with pytest.raises(UsageError, match=cause):
+        load_dataset(table, by_path)
+    frame = wide_frame(rows=2).assign(sha256=[A, A.upper()])
+    for data in (frame, [frame[:1], frame[1:]]):
+        with pytest.raises(UsageError, match=cause):
+            load_dataset(data)
+
+
+@pytest.mark.parametrize(
+    "keys", [{"sha256": [A, B, A, B]}, {"sha256": "n/a"}, {"path": "base.apk"}]
+)
+def test_copies_that_agree_and_rows_without_a_hash_are_kept(keys):
+    assert load_dataset(wide_frame(rows=4).assign(**keys)).labels.tolist() == [0, 1, 0, 1]

@@ -16,6 +16,7 @@ from apkscan.scoring.vocabulary import is_feature
 from apkscan.training import predictions as stored
 from apkscan.training.data.classes import MALWARE, in_order
 from apkscan.training.data.dataset import Dataset
+from apkscan.training.data.facts import HASH
 from apkscan.training.data.loading import Data, load_dataset
 from apkscan.training.matrix import Bits, fingerprints
 from apkscan.training.metrics import Probabilities, mean_of, measure, timed_probabilities
@@ -84,7 +85,7 @@ def _overlap(dataset: Dataset, model: Path) -> tuple[list[str], NDArray[np.bool_
         return ["test"] * len(dataset.labels), None
     learnt = table.to_pandas().query("split != 'test'")
     # A path or a row's number may mean another app in this table.
-    hashed = learnt[learnt["id"].str.fullmatch("[0-9a-f]{32,}", na=False)].drop_duplicates("id")
+    hashed = learnt[learnt["id"].str.fullmatch(HASH, na=False)].drop_duplicates("id")
     parts = dataset.about["id"].map(hashed.set_index("id")["split"]).astype("str")
     same_vector = pd.Series(fingerprints(dataset.values)).isin(learnt["vector"])
     return parts.fillna("test").tolist(), (parts.notna() | same_vector).to_numpy()

@@ -24,6 +24,7 @@ HEADERS = {
 }
 #: Each kind of hash with its number of digits, the strongest first.
 HASHES = {"sha256": 64, "sha1": 40, "md5": 32}
+HASH = "[0-9a-f]{32,}"
 LABELS = ("label", "detections")
 KEYS = (*HASHES, "hash", "path")
 LABEL_HEADERS = (*HEADERS["label"], *HEADERS["detections"])

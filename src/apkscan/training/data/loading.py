@@ -24,6 +24,7 @@ from apkscan.training.data.classes import (
 from apkscan.training.data.dataset import Dataset
 from apkscan.training.data.dates import PLACEHOLDER, real_dates
 from apkscan.training.data.facts import (
+    HASH,
     HASHES,
     KEY_HEADERS,
     KEYS,
@@ -110,6 +111,7 @@ def load_dataset(
     if len(classes) > _MAX_CLASSES:
         raise UsageError(f"{source}: {len(classes)} different labels; the limit is {_MAX_CLASSES}")
     check_no_benign_code(classes, source)
+    _check_one_label(about["id"].iloc[kept], labelled.classes.iloc[kept], source)
     return Dataset(
         inputs=inputs,
         values=stacked([part.matrix for part in parts])[kept],
@@ -178,6 +180,17 @@ def _labelled_facts(
         parts.append(read_labels(cells, table.path, is_count, options.min_detections, others))
     classes, reasons = (pd.concat([p[at] for p in parts], ignore_index=True) for at in (0, 1))
     return facts, Labelled(classes, reasons, tuple(note for p in parts for note in p.notes))
+
+
+def _check_one_label(ids: pd.Series, classes: pd.Series, source: str) -> None:
+    """Only a hash shows that two rows are one app."""
+    apps = pd.DataFrame({"id": ids, "label": classes})[ids.str.fullmatch(HASH)].drop_duplicates()
+    if len(torn := apps["id"][apps["id"].duplicated()]):
+        first, second, *_ = apps["label"][apps["id"] == torn.iloc[0]]
+        raise UsageError(
+            f"{source}: {torn.iloc[0]} is labelled both {first} and {second}; give each app one "
+            f"label (apps with several: {torn.nunique():,})"
+        )
 
 
 def _origin(tables: Sequence[FeatureTable]) -> str:
