@@ -101,9 +101,11 @@ def test_an_invisible_character_is_nothing_and_another_word_is_a_class(label, cl
     assert len(with_one_label(label).classes) == classes
 
 
-def test_to_a_trained_arae_a_dangerous_permission_is_never_a_good_sign(tmp_path):
-    names = {"f0": "permission:android.permission.READ_SMS"}
-    train(wide_frame(rows=60).rename(columns=names), "arae", tmp_path / "model")
-    rows = np.uint8([[0] * 12, [1] + [0] * 11])
+@pytest.mark.parametrize("column", ["permission:android.permission.READ_SMS", "READ_SMS"])
+def test_to_a_trained_arae_a_dangerous_permission_is_never_a_good_sign(tmp_path, column):
+    frame = wide_frame(rows=60, features=3).set_axis([column, "NFC", "VIBRATE", "label"], axis=1)
+    options = Options(computable=":" not in column, split="random")
+    train(frame, "arae", tmp_path / "model", options=options)
+    rows = np.uint8([[0, 0, 0], [1, 0, 0]])
     without, given = malware_scores(Model(tmp_path / "model").probabilities(rows))
     assert given >= without - 1e-6

@@ -118,7 +118,7 @@ def _load(spec: ModelSpec, graph: bytes) -> Model:
 
 def _task(data: Dataset, split: Split, options: Options) -> Task:
     training, validation = (Examples(data.values[rows], data.labels[rows]) for rows in split[:2])
-    rising = [is_power(item.name) for item in data.inputs]
+    rising = [any(map(is_power, item.sources)) for item in data.inputs]
     return Task(training, validation, len(data.classes), options.seed, options.paper, rising)
 
 
