@@ -30,7 +30,7 @@ def trained(table):
 
 @pytest.fixture
 def plain(tmp_path):
-    return write_csv(tmp_path / "plain.csv", wide_frame(rows=200, features=6))
+    return write_csv(tmp_path / "plain.csv", wide_frame(rows=200, features=6, seed=3))
 
 
 def test_a_model_folder_says_what_it_is_and_how_good(trained):

@@ -1,6 +1,7 @@
 """What keeps a researcher from trusting a figure that a shortcut flatters."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import beta
 
@@ -10,7 +11,7 @@ from apkscan.training import Options, compare, evaluate, train
 from apkscan.training.data.loading import load_dataset
 from apkscan.training.reporting.page import render_html
 from apkscan.training.reporting.terminal import render_text
-from training.samples import wide_frame
+from training.samples import digest, wide_frame
 from training.test_research import LOADER, ROWS, corpus, parts_of
 
 AGEING = "do not show ageing"
@@ -109,3 +110,29 @@ def test_to_a_trained_arae_a_dangerous_permission_is_never_a_good_sign(tmp_path,
     rows = np.uint8([[0, 0, 0], [1, 0, 0]])
     without, given = malware_scores(Model(tmp_path / "model").probabilities(rows))
     assert given >= without - 1e-6
+
+
+def noise():
+    return wide_frame().drop(columns=["f0", "f1"])
+
+
+@pytest.mark.parametrize("column", ["av_flag", "api:org.example.Flag.set"])
+@pytest.mark.parametrize("flipped", [slice(0), slice(-8, None)])
+def test_the_test_rows_labels_do_not_decide_what_is_a_leak(column, flipped):
+    labels = np.arange(300) % 2
+    frame = noise().assign(**{column: labels}, date=["2019-05-01"] * 200 + ["2021-05-01"] * 100)
+    frame.loc[frame.index[flipped], "label"] = np.array(["S", "B"])[labels[flipped]]
+    report = compare(frame, ["logistic"], options=Options(cutoff="2020-01"))
+    is_kept = ":" in column
+    assert report.features == 10 + is_kept
+    assert report.notes[0].startswith("Possible leak" if is_kept else "Left out as a leak")
+
+
+def test_a_leak_that_only_some_folds_show_is_reported_as_such():
+    frame = noise().assign(av_flag=np.arange(300) % 2, sha256=list(map(digest, range(300))))
+    frame.loc[:9, "av_flag"] ^= 1
+    folds = pd.DataFrame(
+        {"id": frame["sha256"], "split": "test", "fold": np.arange(300)[::-1] // 100}
+    )
+    report = compare(frame, ["logistic"], options=Options(split_from=folds))
+    assert report.notes[0].endswith("av_flag. This holds in 1 of 3 folds.")

@@ -17,6 +17,7 @@ from apkscan.training import predictions as stored
 from apkscan.training.data.classes import MALWARE, in_order
 from apkscan.training.data.dataset import Dataset
 from apkscan.training.data.facts import HASH
+from apkscan.training.data.leaks import leak_notes
 from apkscan.training.data.loading import Data, load_dataset
 from apkscan.training.matrix import Bits, fingerprints
 from apkscan.training.metrics import Probabilities, mean_of, measure, timed_probabilities
@@ -66,7 +67,8 @@ def evaluate(
     rows = np.arange(len(dataset.labels))
     table = stored.predictions_of(dataset, rows, probabilities, parts, spec.algorithm)
     scored = Scored(rows, probabilities, figures, table)
-    report = report_of(dataset, {spec.algorithm: [scored]}, options, notes)
+    leaks = leak_notes(dataset, rows)
+    report = report_of(dataset, {spec.algorithm: [scored]}, options, leaks, notes)
     if predictions:
         stored.write_predictions(report.to_arrow(), Path(predictions))
     return structs.replace(report, leaked=None if leaked is None else int(leaked.sum()))

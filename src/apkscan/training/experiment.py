@@ -17,6 +17,7 @@ from apkscan.training import progress, splits
 from apkscan.training.algorithms import ALGORITHMS
 from apkscan.training.algorithms.interface import Task
 from apkscan.training.data.dataset import Dataset
+from apkscan.training.data.leaks import leak_notes, without_label_sources
 from apkscan.training.loop import Examples, training_device
 from apkscan.training.metrics import Figures, Probabilities, mean_of, measure, timed_probabilities
 from apkscan.training.one_class import one_class_inputs
@@ -44,6 +45,8 @@ class Fold(NamedTuple):
     #: How many features there were to select from.
     offered: int
     convergence: Sequence[float]
+    #: On the columns that give the label away.
+    leak_notes: Sequence[str]
 
 
 class Trial(NamedTuple):
@@ -58,6 +61,8 @@ class Trial(NamedTuple):
 
 
 def prepare_fold(data: Dataset, split: Split, options: Options) -> Fold:
+    learnt = np.append(split.training, split.validation)
+    data, left_out = without_label_sources(data, learnt)
     offered = len(data.inputs)
     if data.open_vocabulary:
         features, offered = chosen_features(data, split.training, options)
@@ -65,7 +70,7 @@ def prepare_fold(data: Dataset, split: Split, options: Options) -> Fold:
     data, convergence = _select(data, split, options)
     ids = splits.vector_ids(data.values)
     leaked = np.isin(ids[split.test], np.delete(ids, split.test))
-    return Fold(data, split, leaked, offered, convergence)
+    return Fold(data, split, leaked, offered, convergence, leak_notes(data, learnt) + left_out)
 
 
 def run_trial(fold: Fold, algorithm: str, options: Options) -> Trial:

@@ -1,5 +1,6 @@
 """`train` and `compare`: from tables to a model folder and a report."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,7 +14,6 @@ from apkscan.training import experiment, model_folder, progress
 from apkscan.training import predictions as stored
 from apkscan.training.algorithms import ALGORITHMS
 from apkscan.training.data.dataset import Dataset
-from apkscan.training.data.leaks import without_label_sources
 from apkscan.training.data.loading import Data, load_dataset
 from apkscan.training.experiment import Fold, Trial
 from apkscan.training.options import Options, Tabular
@@ -41,7 +41,7 @@ def train(
     if options.folds:
         raise UsageError(_ONE_MODEL)
     model_folder.check_replaceable(Path(output))
-    dataset = without_label_sources(load_dataset(data, labels, options))
+    dataset = load_dataset(data, labels, options)
     splits = plan_splits(dataset, options)
     if len(splits) > 1:
         raise UsageError(_ONE_MODEL)
@@ -50,7 +50,8 @@ def train(
     fold = experiment.prepare_fold(dataset, splits[0], options)
     trial = experiment.run_trial(fold, algorithm, options)
     scored = {algorithm: [_scored(fold, trial)]}
-    report = _report(fold, splits, [fold.leaked], scored, options, cautions(trial.spec))
+    notes = cautions(trial.spec)
+    report = _report(fold, splits, [fold.leaked], scored, options, fold.leak_notes, notes)
     with model_folder.replacing(Path(output)) as folder:
         experiment.save_model(trial.spec, trial.graph, folder)
         (folder / "README.md").write_text(render_card(trial.spec, report), encoding="utf-8")
@@ -72,25 +73,31 @@ def compare(
     _check_names(algorithms)
     if predictions:
         stored.check_replaceable(Path(predictions))
-    dataset = without_label_sources(load_dataset(data, labels, options))
+    dataset = load_dataset(data, labels, options)
     splits = plan_splits(dataset, options)
     refusals = {n: _over_limit(n, dataset, splits, options) for n in algorithms or ALGORITHMS}
     refused = [refusal for refusal in refusals.values() if refusal]
     if refused and algorithms:
         raise UsageError(refused[0])
     scored: dict[str, list[Scored]] = {name: [] for name in refusals if not refusals[name]}
-    first, leaked = None, []
+    first, leaked, leaks = None, [], Counter[str]()
     for number, split in enumerate(splits, start=1):
         if len(splits) > 1:
             progress.say(f"fold {number} of {len(splits)}")
         fold = experiment.prepare_fold(dataset, split, options)
         first = first or fold
         leaked.append(fold.leaked)
+        leaks.update(fold.leak_notes)
         for name, so_far in scored.items():
             trial = experiment.run_trial(fold, name, options)
             so_far.append(_scored(fold, trial, number if len(splits) > 1 else None))
     assert first is not None
-    report = _report(first, splits, leaked, scored, options, [f"Left out: {r}." for r in refused])
+    leak_notes = [
+        note if folds == len(splits) else f"{note} This holds in {folds} of {len(splits)} folds."
+        for note, folds in leaks.items()
+    ]
+    notes = [f"Left out: {refusal}." for refusal in refused]
+    report = _report(first, splits, leaked, scored, options, leak_notes, notes)
     if predictions:
         stored.write_predictions(report.to_arrow(), Path(predictions))
     return report
@@ -143,6 +150,7 @@ def _report(
     leaked: Sequence[np.ndarray],
     scored: dict[str, list[Scored]],
     options: Options,
+    leak_notes: Sequence[str],
     notes: Sequence[str],
 ) -> TrainingReport:
     rows = first.split
@@ -161,7 +169,7 @@ def _report(
     selection = method and SelectionSummary(
         method=method, features=first.data.features, convergence=list(first.convergence)
     )
-    report = report_of(first.data, scored, options, notes)
+    report = report_of(first.data, scored, options, leak_notes, notes)
     return structs.replace(
         report, features=first.offered, split=split, leaked=split.leaked, selection=selection
     )

@@ -14,7 +14,6 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 from apkscan.scoring.model import malware_scores
 from apkscan.scoring.spec import BENIGN
 from apkscan.training.data.dataset import Dataset
-from apkscan.training.data.leaks import leak_notes
 from apkscan.training.metrics import (
     Figures,
     Probabilities,
@@ -103,7 +102,11 @@ def _performance(
 
 
 def report_of(
-    data: Dataset, scored: dict[str, list[Scored]], options: Options, notes: Sequence[str]
+    data: Dataset,
+    scored: dict[str, list[Scored]],
+    options: Options,
+    leak_notes: Sequence[str],
+    notes: Sequence[str],
 ) -> TrainingReport:
     """`scored` has each algorithm's folds."""
     by_feature = correlations(data.values, data.labels != 0)
@@ -117,7 +120,7 @@ def report_of(
         correlations={
             data.inputs[at].name: float(by_feature[at]) for at in strongest if by_feature[at]
         },
-        notes=[*leak_notes(data), *data.notes, *notes],
+        notes=[*leak_notes, *data.notes, *notes],
         results=[_performance(name, data, folds, options) for name, folds in scored.items()],
         predictions=pa.concat_tables(f.predictions for folds in scored.values() for f in folds),
     )
