@@ -1,6 +1,7 @@
 """The columns of a feature table, and how an `App` becomes a row and comes back from one."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -92,6 +93,23 @@ def conformed(batch: pa.RecordBatch) -> pa.RecordBatch:
         for field in FACTS
     ]
     return pa.RecordBatch.from_arrays(columns, schema=FACTS)
+
+
+def typed(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """With the types that an `App` needs: pandas saves whole numbers beside a null as floats."""
+    for at, name in enumerate(batch.schema.names):
+        if name in _ABOUT:
+            batch = batch.set_column(at, name, typed_column(batch[at], name, len(batch)))
+    return batch
+
+
+def typed_column(column: pa.Array | None, name: str, count: int) -> pa.Array:
+    """An optional column of another type means something else, and is left out."""
+    kind = FACTS.field(name).type
+    if column is not None:
+        with suppress(pa.ArrowException):
+            return column.cast(kind)
+    return pa.nulls(count, kind)
 
 
 def app_of_row(row: dict[str, Any]) -> App:

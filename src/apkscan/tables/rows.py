@@ -1,7 +1,6 @@
 """The one reader of a feature table's rows, for scoring and training, whoever wrote them."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +12,7 @@ from apkscan.errors import UsageError, blaming
 from apkscan.model.app import STATUSES, Anomaly, App
 from apkscan.model.kinds import KINDS
 from apkscan.scoring.vocabulary import LIST_COLUMNS, Vocabulary
-from apkscan.tables.columns import FACTS, app_of_row
+from apkscan.tables.columns import app_of_row, typed, typed_column
 from apkscan.tables.format import COLUMNS_KEY, FORMAT_KEY, Frame, is_frame
 from apkscan.tables.proofreading import Proofreader
 from apkscan.tables.reader import (
@@ -81,7 +80,7 @@ class TableRows:
             [*KINDS, "min_sdk", "target_sdk", "details", "watched"], _APP_ROWS
         ):
             with blaming(str(self.file), TypeError):
-                apps = list(map(app_of_row, batch.to_pylist()))
+                apps = list(map(app_of_row, typed(batch).to_pylist()))
             yield list(map(self._with_needed_kinds, apps))
 
     def with_lists(
@@ -148,7 +147,9 @@ class TableRows:
         for batch in batches:
             given = dict(zip(batch.schema.names, batch.columns, strict=True))
             stated = "status" in given
-            columns = {name: _cast(given.pop(name, None), name, len(batch)) for name in _ABOUT}
+            columns = {
+                name: typed_column(given.pop(name, None), name, len(batch)) for name in _ABOUT
+            }
             if columns["path"].null_count:
                 numbered = [f"{label}#{done + row}" for row in range(len(batch))]
                 columns["path"] = pc.coalesce(columns["path"], pa.array(numbered))
@@ -193,15 +194,6 @@ def _holds_names(kind: pa.DataType) -> bool:
 def _is_text(kind: pa.DataType | None) -> bool:
     item = kind.value_type if isinstance(kind, pa.DictionaryType) else kind
     return item in (pa.string(), pa.large_string(), pa.string_view())
-
-
-def _cast(column: pa.Array | None, name: str, count: int) -> pa.Array:
-    """An optional column of another type means something else, and is left out."""
-    kind = FACTS.field(name).type
-    if column is not None:
-        with suppress(pa.ArrowException):
-            return column.cast(kind)
-    return pa.nulls(count, kind)
 
 
 def _is_packed(anomalies: pa.Array) -> pa.Array:

@@ -23,7 +23,7 @@ from apkscan.model.records import Library
 from apkscan.reading.libraries.catalogue import UNKNOWN
 from apkscan.reading.libraries.ownership import owner
 from apkscan.scoring.vocabulary import LIST_COLUMNS
-from apkscan.tables.columns import app_of_row
+from apkscan.tables.columns import app_of_row, typed
 from apkscan.tables.reader import CodedLists, RowGroup
 
 _COLUMNS = tuple(LIST_COLUMNS.values())
@@ -180,7 +180,7 @@ def rows_at(
     left = np.sort(places)
     for batch in group([*_SHOWN, *lists]):
         for place in left[left < len(batch)].tolist():
-            row = batch[place : place + 1]
+            row = typed(batch[place : place + 1])
             yield {
                 name: _names(cell) if name in lists else cell[0].as_py()
                 for name, cell in zip(row.schema.names, row.columns, strict=True)
