@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 from scipy.stats import beta
 
+import apkscan
 from apkscan.errors import UsageError
+from apkscan.model.app import TAMPERING
 from apkscan.scoring.model import Model, malware_scores
 from apkscan.training import Options, compare, evaluate, train
 from apkscan.training.data.loading import load_dataset
@@ -136,3 +138,18 @@ def test_a_leak_that_only_some_folds_show_is_reported_as_such():
     )
     report = compare(frame, ["logistic"], options=Options(split_from=folds))
     assert report.notes[0].endswith("av_flag. This holds in 1 of 3 folds.")
+
+
+def test_the_verdicts_figures_are_those_of_classify(tmp_path):
+    frame = corpus().assign(
+        behaviours=[["poses-as-known-app"] * (row % 10 == 0) for row in range(ROWS)],
+        anomalies=[[min(TAMPERING)] * (row % 12 == 0) for row in range(ROWS)],
+    )
+    trained = train(frame, "lightgbm", tmp_path / "model")
+    results = apkscan.classify(frame.drop(columns="label"), model=tmp_path / "model").results
+    verdicts = pd.Series([result.verdict for result in results])[frame["label"] == 0]
+    tested = verdicts[trained.to_pandas()["split"] == "test"]
+    for report, given in ((trained, tested), (evaluate(frame, tmp_path / "model"), verdicts)):
+        figures = report.results[0].metrics
+        assert figures["suspicious_fpr"] == (given != "benign").mean() > 0
+        assert figures["malicious_fpr"] == (given == "malicious").mean() == 0

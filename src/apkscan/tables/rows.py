@@ -1,6 +1,6 @@
 """The one reader of a feature table's rows, for scoring and training, whoever wrote them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +9,7 @@ from msgspec import structs
 from numpy.typing import NDArray
 
 from apkscan.errors import UsageError, blaming
-from apkscan.model.app import STATUSES, Anomaly, App
+from apkscan.model.app import STATUSES, TAMPERING, Anomaly, App
 from apkscan.model.kinds import KINDS
 from apkscan.scoring.vocabulary import LIST_COLUMNS, Vocabulary
 from apkscan.tables.columns import app_of_row, typed, typed_column
@@ -159,7 +159,7 @@ class TableRows:
             cause = pc.if_else(pc.equal(columns["error"], ""), None, columns["error"])
             if "complaint" in given:
                 cause = pc.coalesce(cause, given.pop("complaint"))
-            doubted = pc.or_(cause.is_valid(), _is_packed(columns["anomalies"]))
+            doubted = pc.or_(cause.is_valid(), _has_any(columns["anomalies"], [Anomaly.PACKED]))
             known = pc.is_in(status, pa.array(STATUSES))
             as_stated = pc.and_not(known, pc.and_(doubted, pc.equal(status, "ok")))
             status = pc.if_else(as_stated, status, "partial")
@@ -181,6 +181,12 @@ class TableRows:
         return structs.replace(app, status="error", error=cause)
 
 
+def is_raised(batch: pa.RecordBatch) -> NDArray[np.bool_]:
+    """Whether a behaviour or tampering makes each row suspicious, whatever its score."""
+    behaviours = pc.list_value_length(batch["behaviours"]).fill_null(0).to_numpy()
+    return np.asarray((behaviours > 0) | _has_any(batch["anomalies"], TAMPERING))
+
+
 def _not_looked_for(kind: str) -> str:
     return f"not looked for: {kind}, which the model reads"
 
@@ -196,8 +202,8 @@ def _is_text(kind: pa.DataType | None) -> bool:
     return item in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def _is_packed(anomalies: pa.Array) -> pa.Array:
-    packed = np.zeros(len(anomalies), bool)
-    named = pc.equal(pc.list_flatten(anomalies), str(Anomaly.PACKED))
-    packed[pc.list_parent_indices(anomalies).filter(named).to_numpy()] = True
-    return pa.array(packed)
+def _has_any(lists: pa.Array, names: Collection[str]) -> NDArray[np.bool_]:
+    found = np.zeros(len(lists), bool)
+    named = pc.is_in(pc.list_flatten(lists), pa.array(names))
+    found[pc.list_parent_indices(lists).filter(named).to_numpy()] = True
+    return found

@@ -52,7 +52,9 @@ def evaluate(
     probabilities, seconds = timed_probabilities(loaded, dataset.values)
 
     dataset, probabilities, notes = _in_common_classes(dataset, spec, probabilities)
-    figures = measure(dataset.labels, probabilities, spec.thresholds) | {"scoring_seconds": seconds}
+    rows = np.arange(len(dataset.labels))
+    figures = measure(dataset.labels, probabilities, spec.thresholds, dataset.is_raised(rows))
+    figures["scoring_seconds"] = seconds
     parts, leaked = _overlap(dataset, folder)
     if leaked is None:
         notes.append(_unchecked_overlap(dataset, spec))
@@ -64,7 +66,6 @@ def evaluate(
                 f"{leaked.sum():,} rows ({leaked.mean():.1%}) leaked, and are not held-out: the "
                 "model was trained or validated on the same app, or on the same vector."
             )
-    rows = np.arange(len(dataset.labels))
     table = stored.predictions_of(dataset, rows, probabilities, parts, spec.algorithm)
     scored = Scored(rows, probabilities, figures, table)
     leaks = leak_notes(dataset, rows)

@@ -96,12 +96,13 @@ def run_trial(fold: Fold, algorithm: str, options: Options) -> Trial:
     scores = malware_scores(output[split.validation])
     thresholds = verdict_thresholds(scores, data.labels[split.validation] == 0)
     truth, tested = data.labels[split.test], output[split.test]
-    figures: Figures = measure(truth, tested, thresholds) | {
+    figures: Figures = measure(truth, tested, thresholds, data.is_raised(split.test)) | {
         "unseen_accuracy": mean_of((tested.argmax(axis=1) == truth)[~fold.leaked]),
         "training_seconds": training_seconds,
         "scoring_seconds": scoring_seconds,
     }
-    learning = measure(data.labels[split.training], output[split.training], thresholds)
+    learnt = split.training
+    learning = measure(data.labels[learnt], output[learnt], thresholds, data.is_raised(learnt))
     spec = msgspec.structs.replace(spec, thresholds=thresholds, metrics=figures)
     history = [epoch._asdict() for epoch in fit.history]
     return Trial(

@@ -25,10 +25,16 @@ def timed_probabilities(model: Model, inputs: Matrix) -> tuple[Probabilities, fl
     ), time.perf_counter() - started
 
 
-def measure(labels: Rows, probabilities: Probabilities, thresholds: Mapping[str, float]) -> Figures:
+def measure(
+    labels: Rows,
+    probabilities: Probabilities,
+    thresholds: Mapping[str, float],
+    raised: NDArray[np.bool_] | bool = False,
+) -> Figures:
     """Class 0 is benign, and a row's prediction is its likeliest class.
 
     With two classes, precision and its kin are the second class's; with more, the classes' mean.
+    A `raised` row is suspicious whatever its score.
     """
     predicted = probabilities.argmax(axis=1)
     classes = per_class(labels, probabilities)
@@ -41,7 +47,7 @@ def measure(labels: Rows, probabilities: Probabilities, thresholds: Mapping[str,
         "mcc": float(metrics.matthews_corrcoef(labels, predicted)) if len(present) > 1 else None,
         **(classes[1] if len(classes) == 2 else macro),
         **_errors(labels != 0, predicted != 0),
-        **_operating_points(labels != 0, malware_scores(probabilities), thresholds),
+        **_operating_points(labels != 0, malware_scores(probabilities), thresholds, raised),
     }
 
 
@@ -133,7 +139,10 @@ def _errors(is_malware: NDArray[np.bool_], flagged: NDArray[np.bool_]) -> Figure
 
 
 def _operating_points(
-    is_malware: NDArray[np.bool_], scores: NDArray[np.float32], thresholds: Mapping[str, float]
+    is_malware: NDArray[np.bool_],
+    scores: NDArray[np.float32],
+    thresholds: Mapping[str, float],
+    raised: NDArray[np.bool_] | bool,
 ) -> Figures:
     """Recall read off these rows' ROC curve, and what the model's own thresholds really give."""
     figures: Figures = {}
@@ -144,8 +153,9 @@ def _operating_points(
         best = tpr[fpr <= rate].max() if len(fpr) else np.nan
         figures[f"recall_at_fpr_{rate}"] = _defined(best)
         if verdict in thresholds:
-            figures[f"{verdict}_recall"] = mean_of(scores[is_malware] >= thresholds[verdict])
-            figures[f"{verdict}_fpr"] = mean_of(scores[~is_malware] >= thresholds[verdict])
+            flagged = (scores >= thresholds[verdict]) | (raised & (verdict == "suspicious"))
+            figures[f"{verdict}_recall"] = mean_of(flagged[is_malware])
+            figures[f"{verdict}_fpr"] = mean_of(flagged[~is_malware])
     return figures
 
 

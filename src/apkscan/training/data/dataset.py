@@ -31,6 +31,8 @@ class Dataset:
     about: pd.DataFrame = field(default_factory=pd.DataFrame)
     #: NaT where a row has none.
     dates: NDArray[np.datetime64] | None = None
+    #: Whether `classify` calls each row suspicious whatever its score. Only feature tables say.
+    raised: NDArray[np.bool_] | None = None
     open_vocabulary: OpenVocabulary | None = None
     #: `extract` if it wrote every table, `lists` if they have someone else's, else `columns`.
     names_from: str = "columns"
@@ -56,6 +58,9 @@ class Dataset:
     def class_sizes(self) -> dict[str, int]:
         sizes = np.bincount(self.labels, minlength=len(self.classes))
         return dict(zip(self.classes, sizes.tolist(), strict=True))
+
+    def is_raised(self, rows: Rows) -> NDArray[np.bool_]:
+        return np.zeros(len(rows), bool) if self.raised is None else self.raised[rows]
 
     def with_columns(self, columns: Rows) -> Self:
         inputs = [self.inputs[column] for column in columns]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from apkscan.errors import UsageError
 from apkscan.scoring.vocabulary import LIST_COLUMNS, Input, Vocabulary, features_of, is_feature
 from apkscan.tables.reader import CodedLists, coded_batches, parts_of, presence_from_lists
-from apkscan.tables.rows import MISSPELLED, TableRows
+from apkscan.tables.rows import MISSPELLED, TableRows, is_raised
 from apkscan.training.data.facts import fact_columns
 from apkscan.training.data.sheet import Sheet
 from apkscan.training.data.table import Values, sheet_facts, status_faults
@@ -39,6 +39,7 @@ class FeatureTable:
         self.looked_for = survey[list(LIST_COLUMNS)]
         status = survey["status"].where(self.looked_for.any(axis=1), "error")
         self.facts["status"], self.facts["fault"] = status, status_faults(status)
+        self.facts["raised"] = survey["raised"]
         if (misspelled := survey["error"].str.startswith(MISSPELLED, na=False)).any():
             example = survey["error"][misspelled].iloc[0].removeprefix(MISSPELLED)
             self.facts.loc[misspelled, "fault"] = f"a name is misspelled (first: {example})"
@@ -87,7 +88,7 @@ def _survey(batch: pa.RecordBatch) -> pd.DataFrame:
     signers = [" ".join(filter(None, keys or ())) for keys in lists["signer"].to_pylist()]
     known = {kind: names.is_valid() for kind, names in lists.items()}
     about = {"status": batch["status"], "error": batch["error"], "signers": signers}
-    return pa.table(known | about).to_pandas()
+    return pa.table(known | about | {"raised": is_raised(batch)}).to_pandas()
 
 
 class Counts(NamedTuple):

@@ -120,6 +120,7 @@ def load_dataset(
         sources=[_name(table) for table in tables],
         about=about.iloc[kept].reset_index(drop=True),
         dates=None if np.isnat(dates[kept]).all() else dates[kept],
+        raised=facts["raised"].eq(True).to_numpy()[kept] if listed else None,
         open_vocabulary=OpenVocabulary(listed, kinds, kept) if kinds else None,
         names_from=_origin(listed) if len(listed) == len(tables) else "columns",
         dropped=dropped,

@@ -24,6 +24,7 @@ class Table(Protocol):
     #: For messages.
     path: str
     #: A row of `facts_of` for each row, with `fault` (why it can't be used) and `place`.
+    #: A feature table adds `raised`.
     facts: pd.DataFrame
     #: The facts that it has a column for.
     described: set[str]
