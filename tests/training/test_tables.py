@@ -49,6 +49,7 @@ def test_decimal_commas_and_truth_values_are_numbers(load):
         ("a;label\n870;1\n1.200;0\n", "line 3: a is 1.200, and must be a number with no thousands"),
         ("a,label\n1,1\ninf,0\n", "line 3: a is inf"),
         ("api:x.y,label\n1,1\n3,0\n", "line 3: api:x.y is 3, and must be 0 or 1"),
+        ("a,label\n1,1\n1,200,0\n", "line 3: more cells than the header has"),
         ("a,a,label\n1,1,1\n", "two columns are named a"),
         ("app,label\nmaps,1\n", "no column of numbers"),
         ("a,label\n", "no rows"),
@@ -123,3 +124,10 @@ def test_features_outside_the_tables_vocabulary_come_from_its_lists(tmp_path):
 def test_a_feature_table_without_labels_says_what_to_add(tmp_path):
     with pytest.raises(UsageError, match="name a labels file with --labels"):
         load_dataset(write_apps(tmp_path / "t.parquet", [[SEND]]))
+
+
+@pytest.mark.parametrize(("header", "line"), [(",,", ",,"), (",,", ""), ("", ",,"), (",", ", ,,")])
+def test_empty_cells_at_the_ends_of_lines_are_nothing(load, header, line):
+    data = load(f"a,b,label{header}\n1,0,S{line}\n{line}\n0,1,B{line}\n")
+    assert (data.features, data.values.tolist()) == (["a", "b"], [[1, 0], [0, 1]])
+    assert (data.labels.tolist(), data.dropped, data.notes) == ([1, 0], {}, [])

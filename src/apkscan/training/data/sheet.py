@@ -39,6 +39,8 @@ class Sheet:
     header_line: int = 0
     #: Whether it is a feature table.
     has_lists: bool = False
+    #: The most cells in a CSV's first lines, which may end in empty ones that the header lacks.
+    widest: int = 0
 
     def named(self, names: Sequence[str]) -> list[str]:
         """The columns that have these `plain` names, in the order of the names."""
@@ -50,12 +52,13 @@ class Sheet:
 
     def chunks(self, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
         """These columns, indexed by line or row number. A CSV's cells are categories of text."""
-        rows = _CHUNK_CELLS // len(self.columns) + 1
+        rows = _CHUNK_CELLS // max(len(self.columns), self.widest) + 1
         number = self.header_line + 1
         for chunk in self._csv_chunks(rows) if self.separator else self._parts(columns, rows):
             chunk.index = pd.RangeIndex(number, number + len(chunk))
             number += len(chunk)
-            yield (_without_blank_rows(chunk) if self.separator else chunk).reindex(columns=columns)
+            chunk = self._filled(chunk) if self.separator else chunk
+            yield chunk.reindex(columns=columns)
 
     def records(
         self, columns: Sequence[str], is_needless: Callable[[str], bool] | None = None
@@ -101,7 +104,7 @@ class Sheet:
                 sep=self.separator,
                 skiprows=self.header_line - 1,
                 header=None,
-                names=range(len(self.columns)),
+                names=range(self.widest),
                 dtype="category",
                 na_filter=False,
                 skip_blank_lines=False,
@@ -110,7 +113,15 @@ class Sheet:
                 chunksize=rows,
             )
             for number, chunk in enumerate(chunks):
-                yield chunk.iloc[0 if number else 1 :].set_axis(self.columns, axis=1)
+                yield chunk.iloc[0 if number else 1 :]
+
+    def _filled(self, chunk: pd.DataFrame) -> pd.DataFrame:
+        """Less blank rows, and the columns that have no name."""
+        width = len(self.columns)
+        if len(longer := _without_blank_rows(chunk.iloc[:, width:])):
+            raise UsageError(f"{self.place(longer.index[0])}: more cells than the header has")
+        cells = _without_blank_rows(chunk.iloc[:, :width]).set_axis(self.columns, axis=1)
+        return cells.loc[:, cells.columns != ""]
 
 
 def open_sheet(path: Part, wanted: Sequence[str]) -> Sheet:
@@ -167,7 +178,8 @@ def _csv_header(path: Part, wanted: Sequence[str]) -> Sheet:
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
                 names = tuple(cell.strip() for cell in cells)
                 if sum(map(bool, names)) > 1 and any(plain(name) in wanted for name in names):
-                    return Sheet(path, names, separator, number)
+                    widest = 1 + max(text.count(separator) for text in lines[number - 1 :])
+                    return Sheet(path, names, separator, number, widest=widest)
     raise UsageError(f"{path}: no header with a {wanted[0]} or {wanted[1]} column")
 
 
