@@ -90,7 +90,18 @@ def with_one_label(label):
 
 
 @pytest.mark.parametrize(
-    "label", ["benign'", "benign;", "(benign)", "benignx", "bengin", "benig", "clean?", "malwar"]
+    "label",
+    [
+        "benign'",
+        "benign;",
+        "(benign)",
+        "benignx",
+        "bengin",
+        "benig",
+        "clean?",
+        "malwar",
+        "benign (checked)",
+    ],
 )
 def test_a_label_with_a_stray_character_is_refused(label):
     with pytest.raises(UsageError, match="is nearly"):

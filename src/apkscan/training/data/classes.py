@@ -110,7 +110,12 @@ def in_order(classes: Iterable[str]) -> tuple[str, ...]:
 
 
 def _nearly(name: str) -> str | None:
-    """The word for a class that differs by one letter, or only by what is no letter."""
+    """The word for a class that differs by one letter, or only by what is no letter.
+
+    `benign (checked)` is nearly `benign` too.
+    """
+    if name.startswith(BENIGN):
+        return BENIGN
 
     def less_a_letter(word: str) -> set[str]:
         return {word[:at] + word[at + 1 :] for at in range(len(word) + 1)}
