@@ -1,16 +1,19 @@
 """What keeps a researcher from trusting a figure that a shortcut flatters."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import beta
 
+import apkscan
 from apkscan.errors import UsageError
+from apkscan.model.app import TAMPERING
 from apkscan.scoring.model import Model, malware_scores
 from apkscan.training import Options, compare, evaluate, train
 from apkscan.training.data.loading import load_dataset
 from apkscan.training.reporting.page import render_html
 from apkscan.training.reporting.terminal import render_text
-from training.samples import wide_frame
+from training.samples import digest, wide_frame
 from training.test_research import LOADER, ROWS, corpus, parts_of
 
 AGEING = "do not show ageing"
@@ -87,7 +90,18 @@ def with_one_label(label):
 
 
 @pytest.mark.parametrize(
-    "label", ["benign'", "benign;", "(benign)", "benignx", "bengin", "benig", "clean?", "malwar"]
+    "label",
+    [
+        "benign'",
+        "benign;",
+        "(benign)",
+        "benignx",
+        "bengin",
+        "benig",
+        "clean?",
+        "malwar",
+        "benign (checked)",
+    ],
 )
 def test_a_label_with_a_stray_character_is_refused(label):
     with pytest.raises(UsageError, match="is nearly"):
@@ -101,9 +115,52 @@ def test_an_invisible_character_is_nothing_and_another_word_is_a_class(label, cl
     assert len(with_one_label(label).classes) == classes
 
 
-def test_to_a_trained_arae_a_dangerous_permission_is_never_a_good_sign(tmp_path):
-    names = {"f0": "permission:android.permission.READ_SMS"}
-    train(wide_frame(rows=60).rename(columns=names), "arae", tmp_path / "model")
-    rows = np.uint8([[0] * 12, [1] + [0] * 11])
+@pytest.mark.parametrize("column", ["permission:android.permission.READ_SMS", "READ_SMS"])
+def test_to_a_trained_arae_a_dangerous_permission_is_never_a_good_sign(tmp_path, column):
+    frame = wide_frame(rows=60, features=3).set_axis([column, "NFC", "VIBRATE", "label"], axis=1)
+    options = Options(computable=":" not in column, split="random")
+    train(frame, "arae", tmp_path / "model", options=options)
+    rows = np.uint8([[0, 0, 0], [1, 0, 0]])
     without, given = malware_scores(Model(tmp_path / "model").probabilities(rows))
     assert given >= without - 1e-6
+
+
+def noise():
+    return wide_frame().drop(columns=["f0", "f1"])
+
+
+@pytest.mark.parametrize("column", ["av_flag", "api:org.example.Flag.set"])
+@pytest.mark.parametrize("flipped", [slice(0), slice(-8, None)])
+def test_the_test_rows_labels_do_not_decide_what_is_a_leak(column, flipped):
+    labels = np.arange(300) % 2
+    frame = noise().assign(**{column: labels}, date=["2019-05-01"] * 200 + ["2021-05-01"] * 100)
+    frame.loc[frame.index[flipped], "label"] = np.array(["S", "B"])[labels[flipped]]
+    report = compare(frame, ["logistic"], options=Options(cutoff="2020-01"))
+    is_kept = ":" in column
+    assert report.features == 10 + is_kept
+    assert report.notes[0].startswith("Possible leak" if is_kept else "Left out as a leak")
+
+
+def test_a_leak_that_only_some_folds_show_is_reported_as_such():
+    frame = noise().assign(av_flag=np.arange(300) % 2, sha256=list(map(digest, range(300))))
+    frame.loc[:9, "av_flag"] ^= 1
+    folds = pd.DataFrame(
+        {"id": frame["sha256"], "split": "test", "fold": np.arange(300)[::-1] // 100}
+    )
+    report = compare(frame, ["logistic"], options=Options(split_from=folds))
+    assert report.notes[0].endswith("av_flag. This holds in 1 of 3 folds.")
+
+
+def test_the_verdicts_figures_are_those_of_classify(tmp_path):
+    frame = corpus().assign(
+        behaviours=[["poses-as-known-app"] * (row % 10 == 0) for row in range(ROWS)],
+        anomalies=[[min(TAMPERING)] * (row % 12 == 0) for row in range(ROWS)],
+    )
+    trained = train(frame, "lightgbm", tmp_path / "model")
+    results = apkscan.classify(frame.drop(columns="label"), model=tmp_path / "model").results
+    verdicts = pd.Series([result.verdict for result in results])[frame["label"] == 0]
+    tested = verdicts[trained.to_pandas()["split"] == "test"]
+    for report, given in ((trained, tested), (evaluate(frame, tmp_path / "model"), verdicts)):
+        figures = report.results[0].metrics
+        assert figures["suspicious_fpr"] == (given != "benign").mean() > 0
+        assert figures["malicious_fpr"] == (given == "malicious").mean() == 0

@@ -16,6 +16,8 @@ from apkscan.scoring.vocabulary import is_feature
 from apkscan.training import predictions as stored
 from apkscan.training.data.classes import MALWARE, in_order
 from apkscan.training.data.dataset import Dataset
+from apkscan.training.data.facts import HASH
+from apkscan.training.data.leaks import leak_notes
 from apkscan.training.data.loading import Data, load_dataset
 from apkscan.training.matrix import Bits, fingerprints
 from apkscan.training.metrics import Probabilities, mean_of, measure, timed_probabilities
@@ -50,7 +52,9 @@ def evaluate(
     probabilities, seconds = timed_probabilities(loaded, dataset.values)
 
     dataset, probabilities, notes = _in_common_classes(dataset, spec, probabilities)
-    figures = measure(dataset.labels, probabilities, spec.thresholds) | {"scoring_seconds": seconds}
+    rows = np.arange(len(dataset.labels))
+    figures = measure(dataset.labels, probabilities, spec.thresholds, dataset.is_raised(rows))
+    figures["scoring_seconds"] = seconds
     parts, leaked = _overlap(dataset, folder)
     if leaked is None:
         notes.append(_unchecked_overlap(dataset, spec))
@@ -62,10 +66,10 @@ def evaluate(
                 f"{leaked.sum():,} rows ({leaked.mean():.1%}) leaked, and are not held-out: the "
                 "model was trained or validated on the same app, or on the same vector."
             )
-    rows = np.arange(len(dataset.labels))
     table = stored.predictions_of(dataset, rows, probabilities, parts, spec.algorithm)
     scored = Scored(rows, probabilities, figures, table)
-    report = report_of(dataset, {spec.algorithm: [scored]}, options, notes)
+    leaks = leak_notes(dataset, rows)
+    report = report_of(dataset, {spec.algorithm: [scored]}, options, leaks, notes)
     if predictions:
         stored.write_predictions(report.to_arrow(), Path(predictions))
     return structs.replace(report, leaked=None if leaked is None else int(leaked.sum()))
@@ -84,7 +88,7 @@ def _overlap(dataset: Dataset, model: Path) -> tuple[list[str], NDArray[np.bool_
         return ["test"] * len(dataset.labels), None
     learnt = table.to_pandas().query("split != 'test'")
     # A path or a row's number may mean another app in this table.
-    hashed = learnt[learnt["id"].str.fullmatch("[0-9a-f]{32,}", na=False)].drop_duplicates("id")
+    hashed = learnt[learnt["id"].str.fullmatch(HASH, na=False)].drop_duplicates("id")
     parts = dataset.about["id"].map(hashed.set_index("id")["split"]).astype("str")
     same_vector = pd.Series(fingerprints(dataset.values)).isin(learnt["vector"])
     return parts.fillna("test").tolist(), (parts.notna() | same_vector).to_numpy()

@@ -17,6 +17,7 @@ from apkscan.training import progress, splits
 from apkscan.training.algorithms import ALGORITHMS
 from apkscan.training.algorithms.interface import Task
 from apkscan.training.data.dataset import Dataset
+from apkscan.training.data.leaks import leak_notes, without_label_sources
 from apkscan.training.loop import Examples, training_device
 from apkscan.training.metrics import Figures, Probabilities, mean_of, measure, timed_probabilities
 from apkscan.training.one_class import one_class_inputs
@@ -44,6 +45,8 @@ class Fold(NamedTuple):
     #: How many features there were to select from.
     offered: int
     convergence: Sequence[float]
+    #: On the columns that give the label away.
+    leak_notes: Sequence[str]
 
 
 class Trial(NamedTuple):
@@ -58,6 +61,8 @@ class Trial(NamedTuple):
 
 
 def prepare_fold(data: Dataset, split: Split, options: Options) -> Fold:
+    learnt = np.append(split.training, split.validation)
+    data, left_out = without_label_sources(data, learnt)
     offered = len(data.inputs)
     if data.open_vocabulary:
         features, offered = chosen_features(data, split.training, options)
@@ -65,7 +70,7 @@ def prepare_fold(data: Dataset, split: Split, options: Options) -> Fold:
     data, convergence = _select(data, split, options)
     ids = splits.vector_ids(data.values)
     leaked = np.isin(ids[split.test], np.delete(ids, split.test))
-    return Fold(data, split, leaked, offered, convergence)
+    return Fold(data, split, leaked, offered, convergence, leak_notes(data, learnt) + left_out)
 
 
 def run_trial(fold: Fold, algorithm: str, options: Options) -> Trial:
@@ -91,12 +96,13 @@ def run_trial(fold: Fold, algorithm: str, options: Options) -> Trial:
     scores = malware_scores(output[split.validation])
     thresholds = verdict_thresholds(scores, data.labels[split.validation] == 0)
     truth, tested = data.labels[split.test], output[split.test]
-    figures: Figures = measure(truth, tested, thresholds) | {
+    figures: Figures = measure(truth, tested, thresholds, data.is_raised(split.test)) | {
         "unseen_accuracy": mean_of((tested.argmax(axis=1) == truth)[~fold.leaked]),
         "training_seconds": training_seconds,
         "scoring_seconds": scoring_seconds,
     }
-    learning = measure(data.labels[split.training], output[split.training], thresholds)
+    learnt = split.training
+    learning = measure(data.labels[learnt], output[learnt], thresholds, data.is_raised(learnt))
     spec = msgspec.structs.replace(spec, thresholds=thresholds, metrics=figures)
     history = [epoch._asdict() for epoch in fit.history]
     return Trial(
@@ -118,7 +124,7 @@ def _load(spec: ModelSpec, graph: bytes) -> Model:
 
 def _task(data: Dataset, split: Split, options: Options) -> Task:
     training, validation = (Examples(data.values[rows], data.labels[rows]) for rows in split[:2])
-    rising = [is_power(item.name) for item in data.inputs]
+    rising = [any(map(is_power, item.sources)) for item in data.inputs]
     return Task(training, validation, len(data.classes), options.seed, options.paper, rising)
 
 

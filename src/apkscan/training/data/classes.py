@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -94,13 +94,28 @@ def class_names(labels: Iterable[str]) -> dict[str, str]:
     return {label: meaning.get(name, name) for label, name in names.items()}
 
 
+def check_no_benign_code(classes: Sequence[str], source: str) -> None:
+    """Beside `benign`, every other class counts as malware, even one called `0`."""
+    codes = [name for name in classes if _CODES.get(name) == BENIGN or name == "-1"]
+    if codes and BENIGN in classes:
+        raise UsageError(
+            f"{source}: the labels mix codes and names, so {codes[0]!r} may be benign or a kind "
+            "of malware; write each class's name"
+        )
+
+
 def in_order(classes: Iterable[str]) -> tuple[str, ...]:
     """`benign` first, so that it is class 0, and the others sorted."""
     return tuple(sorted(set(classes), key=lambda name: (name != BENIGN, name)))
 
 
 def _nearly(name: str) -> str | None:
-    """The word for a class that differs by one letter, or only by what is no letter."""
+    """The word for a class that differs by one letter, or only by what is no letter.
+
+    `benign (checked)` is nearly `benign` too.
+    """
+    if name.startswith(BENIGN):
+        return BENIGN
 
     def less_a_letter(word: str) -> set[str]:
         return {word[:at] + word[at + 1 :] for at in range(len(word) + 1)}

@@ -14,10 +14,17 @@ from apkscan.scoring.spec import BENIGN, load_scoring_specs, vocabulary_of
 from apkscan.scoring.vocabulary import LIST_COLUMNS, Input, Vocabulary, features_of
 from apkscan.tables.format import is_frame
 from apkscan.tables.reader import InMemory, Part
-from apkscan.training.data.classes import MISSING, Labelled, in_order, read_labels
+from apkscan.training.data.classes import (
+    MISSING,
+    Labelled,
+    check_no_benign_code,
+    in_order,
+    read_labels,
+)
 from apkscan.training.data.dataset import Dataset
 from apkscan.training.data.dates import PLACEHOLDER, real_dates
 from apkscan.training.data.facts import (
+    HASH,
     HASHES,
     KEY_HEADERS,
     KEYS,
@@ -103,6 +110,8 @@ def load_dataset(
     classes = in_order(labelled.classes.iloc[kept].unique())
     if len(classes) > _MAX_CLASSES:
         raise UsageError(f"{source}: {len(classes)} different labels; the limit is {_MAX_CLASSES}")
+    check_no_benign_code(classes, source)
+    _check_one_label(about["id"].iloc[kept], labelled.classes.iloc[kept], source)
     return Dataset(
         inputs=inputs,
         values=stacked([part.matrix for part in parts])[kept],
@@ -111,6 +120,7 @@ def load_dataset(
         sources=[_name(table) for table in tables],
         about=about.iloc[kept].reset_index(drop=True),
         dates=None if np.isnat(dates[kept]).all() else dates[kept],
+        raised=facts["raised"].eq(True).to_numpy()[kept] if listed else None,
         open_vocabulary=OpenVocabulary(listed, kinds, kept) if kinds else None,
         names_from=_origin(listed) if len(listed) == len(tables) else "columns",
         dropped=dropped,
@@ -171,6 +181,17 @@ def _labelled_facts(
         parts.append(read_labels(cells, table.path, is_count, options.min_detections, others))
     classes, reasons = (pd.concat([p[at] for p in parts], ignore_index=True) for at in (0, 1))
     return facts, Labelled(classes, reasons, tuple(note for p in parts for note in p.notes))
+
+
+def _check_one_label(ids: pd.Series, classes: pd.Series, source: str) -> None:
+    """Only a hash shows that two rows are one app."""
+    apps = pd.DataFrame({"id": ids, "label": classes})[ids.str.fullmatch(HASH)].drop_duplicates()
+    if len(torn := apps["id"][apps["id"].duplicated()]):
+        first, second, *_ = apps["label"][apps["id"] == torn.iloc[0]]
+        raise UsageError(
+            f"{source}: {torn.iloc[0]} is labelled both {first} and {second}; give each app one "
+            f"label (apps with several: {torn.nunique():,})"
+        )
 
 
 def _origin(tables: Sequence[FeatureTable]) -> str:
