@@ -10,14 +10,14 @@ import pyarrow.compute as pc
 from msgspec import structs
 from numpy.typing import NDArray
 
-from apkscan.model.app import STATUSES, TAMPERING, Contents, Signature
+from apkscan.model.app import STATUSES, Contents, Signature
 from apkscan.model.result import VERDICTS, Outcome, Result, Settings, Verdict
 from apkscan.reports.urgency import is_notable
 from apkscan.reports.writer import Batch, Listed
 from apkscan.rules.matching import RuleSet
 from apkscan.scanning.assessor import Assessor, examine, with_scores
 from apkscan.scoring.scorer import Scores
-from apkscan.tables.rows import IDENTITY, TableRows
+from apkscan.tables.rows import IDENTITY, TableRows, is_raised
 
 # Without findings a row's contents stay in its table, as they do when whole columns are scored.
 _NO_CONTENTS = dict.fromkeys({*Contents.__struct_fields__} - {"signature"})
@@ -54,13 +54,6 @@ class _Cases(list[Result]):
         )
 
 
-def _tampered(anomalies: pa.Array) -> NDArray[np.bool_]:
-    tampered = np.zeros(len(anomalies), bool)
-    named = pc.is_in(pc.list_flatten(anomalies), pa.array(TAMPERING))
-    tampered[pc.list_parent_indices(anomalies).filter(named).to_numpy()] = True
-    return tampered
-
-
 def _signatures(facts: pa.RecordBatch) -> NDArray[np.intp]:
     unknown = _SIGNATURES.index(None)
     if "signature" not in facts.schema.names:
@@ -78,9 +71,7 @@ class _ScoredRows:
         self._identity, self._assessor, self._cases = facts.select(IDENTITY), assessor, cases
         statuses = pc.index_in(facts["status"], pa.array(STATUSES)).to_numpy().astype(np.intp)
         self._behaviours = facts["behaviours"]
-        has_behaviours = pc.list_value_length(self._behaviours).fill_null(0).to_numpy() > 0
-        raised = _tampered(facts["anomalies"]) | has_behaviours
-        self._scores = assessor.scorer.score(presence, statuses, raised)
+        self._scores = assessor.scorer.score(presence, statuses, is_raised(facts))
         states = _signatures(facts) * len(STATUSES) + statuses
         self._case_of = states * len(VERDICTS) + self._scores.verdicts
         assessor.note(cases[at] for at in np.flatnonzero(np.bincount(self._case_of)))
