@@ -1,12 +1,15 @@
-"""A feature table that pandas has saved again."""
+"""A feature table that a user has edited or saved again."""
 
 import shutil
 
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 import apkscan
-from factories import FIXTURES
+from apkscan.training.data.facts import LABEL_HEADERS
+from apkscan.training.data.sheet import plain
+from factories import FIXTURES, build_apk
 
 
 @pytest.fixture(scope="module")
@@ -39,3 +42,36 @@ def test_similar_gives_the_same_json(tables):
 def test_similar_takes_paths_that_are_numbers(tables):
     frame = pd.read_parquet(tables[0]).assign(path=[7, 8])
     assert [m.path for m in apkscan.similar(FIXTURES / "notes-next.apk", frame).matches] == ["8"]
+
+
+def test_adding_labels_changes_no_verdict(write, tmp_path):
+    installer = ["android.permission.REQUEST_INSTALL_PACKAGES"]
+    apkscan.extract(write(build_apk(label="Chrome", permissions=installer)), tmp_path / "t.parquet")
+    frame = pd.read_parquet(tmp_path / "t.parquet")
+    assert not {*LABEL_HEADERS} & {*map(plain, frame.columns)}
+    (result,) = apkscan.classify(frame.assign(label=1), findings=True).results
+    assert "impersonates-system-app" in {finding.id for finding in result.findings}
+
+
+def test_a_null_in_a_list_is_no_name(tables):
+    frame = pd.read_parquet(tables[0])[1:].assign(permissions=[[None, "android.permission.CAMERA"]])
+    (result,) = apkscan.classify(frame, findings=True).results
+    assert result.permissions == ("android.permission.CAMERA",)
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (lambda t: t.append_column("path", t["path"]), "two columns are named path"),
+        (
+            lambda t: t.drop_columns("details").append_column("details", [["a", "b"]]),
+            "column details",
+        ),
+    ],
+)
+def test_a_spoilt_column_is_named(tables, edit, cause):
+    table = edit(pq.read_table(tables[0]))
+    with pytest.raises(apkscan.UsageError, match=cause):
+        apkscan.classify(table, findings=True)
+    with pytest.raises(apkscan.UsageError, match=cause):
+        apkscan.similar(FIXTURES / "notes-next.apk", table)

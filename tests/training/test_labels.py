@@ -280,6 +280,11 @@ def test_a_code_for_benign_never_becomes_a_kind_of_malware(tmp_path, load, codes
         load(f"sha256,label\n{A},{codes[0]}\n{B},benign\n{C},trojan\n")
 
 
+def test_none_is_no_kind_of_malware(load):
+    with pytest.raises(UsageError, match="'none' may be benign"):
+        load(f"sha256,label\n{A},None\n{B},benign\n{C},trojan\n")
+
+
 def test_codes_and_names_of_the_same_two_classes_go_together():
     tables = [wide_frame(names, rows=4) for names in ((0, 1), ("B", "S"), ("benign", "malware"))]
     assert load_dataset(tables).class_sizes == {"benign": 6, "malware": 6}

@@ -7,7 +7,7 @@ import msgspec
 import pyarrow as pa
 from msgspec import Struct
 
-from apkscan.errors import UsageError
+from apkscan.errors import UsageError, blaming
 from apkscan.execution.deadline import within
 from apkscan.execution.runner import RunOptions, not_read
 from apkscan.inputs.discovery import StrPath, discover
@@ -84,7 +84,9 @@ def similar(
     read = _read(os.fspath(app))
     is_known = read.status != "error"
     groups = coded_groups(parts, _BATCH_ROWS)
-    matches, copies = nearest(read, groups, top) if is_known else ([], 0)
+    with blaming("table" if is_frame(table) else str(table)):
+        matches, copies = nearest(read, groups, top) if is_known else ([], 0)
+        others = tuple(relatives(read, groups, rows, top)) if related and is_known else None
     return Similar(
         path=read.path,
         sha256=read.sha256,
@@ -94,7 +96,7 @@ def similar(
         rows=rows,
         copies=copies,
         matches=tuple(matches),
-        related=tuple(relatives(read, groups, rows, top)) if related and is_known else None,
+        related=others,
     )
 
 

@@ -114,14 +114,17 @@ def typed_column(column: pa.Array | None, name: str, count: int) -> pa.Array:
 
 def app_of_row(row: dict[str, Any]) -> App:
     """A kind with details is known only if the row has those, and they are of its names."""
-    details = _decode_details(row.get("details") or "{}")
+    try:
+        details = _decode_details(row.get("details") or "{}")
+    except (msgspec.DecodeError, TypeError) as error:
+        raise ValueError(f"the column details is not what `extract` writes: {error}") from None
     values = {name: getattr(details, name) for name in _IN_DETAILS}
     values |= {name: row[name] for name in _ABOUT if row.get(name) is not None}
     values["anomalies"] = tuple(values.get("anomalies", ()))
     for name, kind in KINDS.items():
         cell = row.get(name)
         if not kind.record:
-            values[name] = cell if cell is None or kind.single else tuple(cell)
+            values[name] = cell if cell is None or kind.single else tuple(filter(None, cell))
         elif cell is None or set(cell) != set(kind.names(details) or ()):
             values[name] = None
     return App(**values, watched=watched_in(row.get("watched")))

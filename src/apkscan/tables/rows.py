@@ -1,5 +1,6 @@
 """The one reader of a feature table's rows, for scoring and training, whoever wrote them."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
@@ -49,6 +50,8 @@ class TableRows:
         self._vocabulary = vocabulary
         with blaming(str(self.file), pa.ArrowException), open_part(self.file) as part:
             self._types = types = {field.name: field.type for field in part.schema_arrow}
+            if twice := Counter(part.schema_arrow.names) - Counter(types.keys()):
+                raise ValueError(f"two columns are named {min(twice)}")
             self.count: int = part.metadata.num_rows
             keys = (part.metadata.metadata or {}).keys()
         # Arrow adds its schema when a user saves the table again, perhaps with edited lists.

@@ -96,7 +96,7 @@ def class_names(labels: Iterable[str]) -> dict[str, str]:
 
 def check_no_benign_code(classes: Sequence[str], source: str) -> None:
     """Beside `benign`, every other class counts as malware, even one called `0`."""
-    codes = [name for name in classes if _CODES.get(name) == BENIGN or name == "-1"]
+    codes = [name for name in classes if _CODES.get(name) == BENIGN or name in ("-1", "none")]
     if codes and BENIGN in classes:
         raise UsageError(
             f"{source}: the labels mix codes and names, so {codes[0]!r} may be benign or a kind "
