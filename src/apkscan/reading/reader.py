@@ -31,7 +31,8 @@ from apkscan.reading.package import Package
 from apkscan.reading.threads import started
 from apkscan.text import printable, shown_path
 
-_FILE_IN_MEMORY = 64 * limits.MIB
+# glibc maps fresh pages for each larger block, which costs more than reading the file twice.
+_FILE_IN_MEMORY = 32 * limits.MIB
 _SPOOL_IN_MEMORY = 16 * limits.MIB
 # A refusal must be quick, and hashing more than this is not.
 _LARGEST_HASHED_REFUSAL = 512 * limits.MIB
