@@ -464,6 +464,18 @@ def test_names_of_format_1_become_variants(builds, path, expected, gate):
         content = encode_baseline(baseline.entries)
 
 
+@pytest.mark.parametrize(
+    ("path", "variant"), [("A_b-640c55a9.apk", "a_b-*.apk"), ("A_b.apk", "a_b.apk")]
+)
+def test_format_1_names_with_and_without_a_number_each_serve_their_own(path, variant, gate):
+    app = {"package": APP, "looked_for": "", "rules_edition": 2, "facts": []}
+    apps = [app | {"build": build} for build in ("A_b-*.apk", "A_b.apk")]
+    content = json.dumps({"apkscan_baseline": 1, "apps": apps}).encode()
+    assert (
+        gate({"path": path}, read_baseline(io.BytesIO(content), "old")).changes.variant == variant
+    )
+
+
 @pytest.mark.parametrize(("build", "path"), [("a-*.apk", "a-91.apk"), ("b*.apk", "b2.apk")])
 def test_format_1_name_with_a_number_left_out_is_no_flavours_own(build, path, gate):
     app = {"package": APP, "build": build, "looked_for": "", "rules_edition": 2, "facts": []}

@@ -125,7 +125,13 @@ def _likely_entry(entries: Sequence[Entry], build: Entry) -> Entry | None:
 
     def rank(entry: Entry) -> tuple[int, ...]:
         fit = closeness_but_for_numbers(entry.variant, build.path)
-        return fit, entry.version_code or 0, not _may_be_earlier_release(entry)
+        # A `*` is from format 1, where it fitted any number in just that place.
+        return (
+            fit,
+            entry.version_code or 0,
+            not _may_be_earlier_release(entry),
+            "*" in entry.variant,
+        )
 
     own = own_entry(entries, build)
     return own if own or build.variant else _best(entries, rank)
