@@ -16,6 +16,7 @@ from apkscan.reading.contents.file import File
 from apkscan.reading.context import parsing
 from apkscan.reading.limits import Budget
 from apkscan.reading.reader import open_source
+from apkscan.text import printable
 from contents_factory import (
     bouncy_castle_store,
     build_tar,
@@ -67,7 +68,7 @@ def native(data):
 
 def text(data):
     for address in urls.addresses_in(decoded_urls(data) + data, source="a.txt"):
-        assert (address.host + address.text).isprintable()
+        assert printable(shown := address.host + address.text) == shown
     without_credentials(data.decode(errors="replace"))
     list(tokens.tokens_in(data))
     list(keys.keys_in(data))

@@ -9,6 +9,7 @@ from androguard.core.dex import DEX
 from apkscan.reading.code.opcodes import Op
 from apkscan.reading.code.program import Program
 from apkscan.reading.code.search import Query, search_code
+from apkscan.reading.code.sites import caller_of
 from apkscan.reading.reader import open_app
 from dex_factory import build_dex
 from factories import FIXTURES, build_apk
@@ -79,3 +80,12 @@ def test_cycles_of_classes_and_of_calls_end(read):
     dex = build_dex(classes={"a.A": "a.B", "a.B": "a.A"}, code=code)
     app = read(build_apk(files={"classes.dex": dex}))
     assert (app.status, app.matches) == ("ok", ())
+
+
+def test_a_type_that_is_no_text_is_escaped_in_its_methods_signature(write):
+    code = build_dex(classes={"a.Main": OBJECT}, code={"a.Main.m": [PENDING]})
+    path = write(build_apk(files={"classes.dex": code.replace(b"\1V\0", b"\1\xc7\0")}))
+    with open_app(str(path), ()) as (_, package):
+        (file,) = package.once(Program).files
+        (method,) = filter(None, map(file.method, range(len(file.dex.methods))))
+        assert caller_of(method).shorty == "\\xc7"

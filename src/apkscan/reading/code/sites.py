@@ -21,7 +21,7 @@ _SOURCES = (".java", ".kt")
 def caller_of(method: Method) -> Caller:
     owner, name, _ = member = method.member
     kinds = (kind[0].replace("[", "L") for kind in (member.returns, *member.parameters) if kind)
-    return Caller(shown(owner), shown(name), "".join(kinds))
+    return Caller(shown(owner), shown(name), shown("".join(kinds)))
 
 
 class Sites:
