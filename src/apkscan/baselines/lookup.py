@@ -121,7 +121,11 @@ def own_entry(entries: Sequence[Entry], build: Entry) -> Entry | None:
 
 
 def _likely_entry(entries: Sequence[Entry], build: Entry) -> Entry | None:
-    """Its own; else the latest that differs only in numbers, since those may count builds."""
+    return own_entry(entries, build) or _differing_in_numbers(entries, build)
+
+
+def _differing_in_numbers(entries: Sequence[Entry], build: Entry) -> Entry | None:
+    """The latest such entry, since the numbers may count builds. A named variant has none."""
 
     def rank(entry: Entry) -> tuple[int, ...]:
         fit = closeness_but_for_numbers(entry.variant, build.path)
@@ -133,8 +137,7 @@ def _likely_entry(entries: Sequence[Entry], build: Entry) -> Entry | None:
             "*" in entry.variant,
         )
 
-    own = own_entry(entries, build)
-    return own if own or build.variant else _best(entries, rank)
+    return None if build.variant else _best(entries, rank)
 
 
 def _best(entries: Sequence[Entry], rank: Callable[[Entry], tuple[int, ...]]) -> Entry | None:
@@ -154,7 +157,7 @@ def serving(entries: Sequence[Entry], build: Entry) -> Match:
     if own := own_entry(entries, build):
         return Match(own)
     wanted = build.variant or plain_variant(build)
-    if likely := _likely_entry(entries, build):
+    if likely := _differing_in_numbers(entries, build):
         which = f"the variant {likely.variant}, which differs in a number"
         return Match(likely, f"{which}, as there is no entry for {wanted}")
     variants = {entry.variant for entry in entries}

@@ -12,6 +12,7 @@ from apkscan.reading.code.call_patterns import call_pattern
 from apkscan.reading.contents.tokens import formats
 from apkscan.reading.libraries.catalogue import CATEGORIES
 from apkscan.reading.libraries.ownership import why_never
+from apkscan.reading.manifest.tree import COMPONENT_TAGS
 from apkscan.user_toml import unknown
 
 _NETWORK_SETTINGS = ("cleartext", "user-authorities", "own-authorities")
@@ -29,7 +30,7 @@ _CHOICES: dict[str, Collection[str]] = {
     "code": list(watched_code()),
     "category": CATEGORIES,
     "trait": names_of((origin for origin, _ in ORIGINS), "trait"),
-    "unguarded": ("activity", "activity-alias", "service", "receiver", "provider"),
+    "unguarded": COMPONENT_TAGS,
 }
 
 

@@ -12,9 +12,8 @@ from apkscan.model.app import App
 from apkscan.model.facts import Fact
 from apkscan.model.kinds import KINDS
 from apkscan.model.records import aosp_certificates
-from apkscan.tables.columns import app_of_row
 from apkscan.tables.reader import CodedLists, RowGroup
-from apkscan.tables.similarity import holding, rows_at
+from apkscan.tables.similarity import holding, rows_at, shown_app
 
 #: The strongest tie first.
 _COLUMNS = ("secrets", "signers", "hosts")
@@ -47,9 +46,7 @@ def relatives(app: App, groups: Sequence[RowGroup], rows: int, top: int) -> Iter
     for number in {number for number, _ in chosen}:
         places = sorted(place for at, place in chosen if at == number)
         for place, cells in zip(places, rows_at(groups[number], places, ()), strict=True):
-            found[number, place] = app_of_row(
-                cells | {"path": cells.get("path") or "", "status": "ok"}
-            )
+            found[number, place] = shown_app(cells)
     for row in chosen:
         other = found[row]
         about = other.sha256, other.package, other.version_code, other.version_name

@@ -190,6 +190,11 @@ def rows_at(
             return
 
 
+def shown_app(row: dict[str, object]) -> App:
+    """Of a row from `rows_at`, which has no status and may have no path."""
+    return app_of_row(row | {"path": row.get("path") or "", "status": "ok"})
+
+
 def _names(cell: pa.Array) -> list[str] | None:
     return None if cell.null_count else cell.flatten().cast(pa.string()).drop_null().to_pylist()
 
@@ -197,7 +202,7 @@ def _names(cell: pa.Array) -> list[str] | None:
 def _match(
     app: App, own: dict[str, dict[str, float]], row: dict[str, object], weights: _Weights
 ) -> Match:
-    other = app_of_row(row | {"path": row.get("path") or "", "status": "ok"})
+    other = shown_app(row)
     lists = {c: names for c in own if isinstance(names := row.get(c), list)}
     mine = _by_fact({column: own[column] for column in lists}, app.package)
     theirs = _by_fact(weights.of_app(lists, other), other.package)

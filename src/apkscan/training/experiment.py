@@ -61,8 +61,7 @@ class Trial(NamedTuple):
 
 
 def prepare_fold(data: Dataset, split: Split, options: Options) -> Fold:
-    learnt = np.append(split.training, split.validation)
-    data, left_out = without_label_sources(data, learnt)
+    data, left_out = without_label_sources(data, split.learnt)
     offered = len(data.inputs)
     if data.open_vocabulary:
         features, offered = chosen_features(data, split.training, options)
@@ -70,7 +69,9 @@ def prepare_fold(data: Dataset, split: Split, options: Options) -> Fold:
     data, convergence = _select(data, split, options)
     ids = splits.vector_ids(data.values)
     leaked = np.isin(ids[split.test], np.delete(ids, split.test))
-    return Fold(data, split, leaked, offered, convergence, leak_notes(data, learnt) + left_out)
+    return Fold(
+        data, split, leaked, offered, convergence, leak_notes(data, split.learnt) + left_out
+    )
 
 
 def run_trial(fold: Fold, algorithm: str, options: Options) -> Trial:

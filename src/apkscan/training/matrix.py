@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from hashlib import blake2b
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,9 +58,9 @@ class Bits:
 Matrix = NDArray[Any] | Bits
 
 
-def is_large(values: Matrix) -> bool:
-    """Whether a library must not be handed all its cells, which it would copy as floats."""
-    return bool(len(values) * values.shape[1] > _MOST_PLAIN_CELLS)
+def is_large(values: Matrix) -> TypeGuard[Bits]:
+    """Whether it is bits, too many to hand to a library, which would copy them as floats."""
+    return isinstance(values, Bits) and len(values) * values.shape[1] > _MOST_PLAIN_CELLS
 
 
 def blocks(values: Matrix) -> Iterator[NDArray[Any]]:

@@ -9,6 +9,7 @@ from apkscan.errors import UsageError
 from apkscan.scoring.spec import BENIGN
 from apkscan.training import splits
 from apkscan.training.data.dataset import Dataset
+from apkscan.training.data.facts import HASH
 from apkscan.training.options import Options
 from apkscan.training.selection.listed import grouping_features
 from apkscan.training.splits import Rows, Split
@@ -71,7 +72,7 @@ def _groups(data: Dataset, options: Options) -> Rows:
     if options.split == "random":
         return np.arange(len(data.labels))
     if options.split == "signer":
-        keys = data.about["signer"].str.findall(r"[0-9a-f]{32,}")
+        keys = data.about["signer"].str.findall(HASH)
         return _sharing_a_key(keys.where(keys.str.len() > 0, data.about["signer"]).explode())
     if data.open_vocabulary:
         data = data.with_listed(grouping_features(data, options))

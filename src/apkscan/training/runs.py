@@ -176,7 +176,7 @@ def _report(
 
 
 def _known_packages(data: Dataset, split: Split) -> int:
-    learnt = {*data.packages[np.append(split.training, split.validation)]} - {""}
+    learnt = {*data.packages[split.learnt]} - {""}
     return sum(package in learnt for package in data.packages[split.test])
 
 
@@ -184,5 +184,5 @@ def _first_test_date(data: Dataset, split: Split) -> str | None:
     """None unless every test row is later than every row that was learnt."""
     if data.dates is None:
         return None
-    first, learnt = data.dates[split.test].min(), np.append(split.training, split.validation)
-    return str(first) if first > data.dates[learnt].max() else None
+    first = data.dates[split.test].min()
+    return str(first) if first > data.dates[split.learnt].max() else None

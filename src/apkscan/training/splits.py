@@ -22,6 +22,11 @@ class Split(NamedTuple):
     validation: Rows
     test: Rows
 
+    @property
+    def learnt(self) -> Rows:
+        """The rows that have a say in the model."""
+        return np.append(self.training, self.validation)
+
 
 def vector_ids(values: Matrix) -> Rows:
     """A number for each row, shared by exactly the rows that equal it."""

@@ -10,8 +10,7 @@ from msgspec import structs
 
 from apkscan.errors import PackageError
 from apkscan.reading import limits
-from apkscan.reading.archive.zip import APK_MANIFEST as APK_MANIFEST
-from apkscan.reading.archive.zip import Archive, Entry
+from apkscan.reading.archive.zip import APK_MANIFEST, Archive, Entry
 from apkscan.reading.context import Context, parsing
 from apkscan.reading.manifest.binary_resources import binary_table
 from apkscan.reading.manifest.binary_xml import binary_xml_events

@@ -24,7 +24,7 @@ from apkscan.text import decoded
 APK_MANIFEST = b"AndroidManifest.xml"
 LOCAL_MAGIC = b"PK\3\4"
 _CENTRAL_MAGIC = b"PK\1\2"
-_END_MAGIC, _END64_MAGIC = b"PK\5\6", b"PK\6\6"
+END_MAGIC, _END64_MAGIC = b"PK\5\6", b"PK\6\6"
 _END = struct.Struct("<8xHHIIH")
 _LOCATOR = struct.Struct("<4s4xQ4x")
 _END64 = struct.Struct("<4s28xQQQ")
@@ -42,8 +42,8 @@ _TABLE_ROW = np.dtype([(name, np.int64) for name in _CENTRAL_COLUMNS.names or ()
 _LOCAL = struct.Struct("<4s2xHH8xIIHH")
 _LONGEST_COMMENT = 0xFFFF
 _SEE_ZIP64 = 0xFFFFFFFF
-_ENCRYPTED, _SIZES_FOLLOW_DATA = 1, 8
-_STORED, _DEFLATED = 0, 8
+ENCRYPTED, _SIZES_FOLLOW_DATA = 1, 8
+STORED, DEFLATED = 0, 8
 _DEFLATE_BEST_RATIO = 1032
 _OTHER_METHODS = {9: "Deflate64", 12: "bzip2", 14: "LZMA", 93: "Zstandard", 95: "xz", 98: "PPMd"}
 
@@ -104,11 +104,11 @@ class Entry(NamedTuple):
     @property
     def deflated(self) -> bool:
         """Android takes any other method as stored."""
-        return self.method == _DEFLATED
+        return self.method == DEFLATED
 
     @property
     def stored_size(self) -> int:
-        return self.compressed_size if self.method == _DEFLATED else self.size
+        return self.compressed_size if self.method == DEFLATED else self.size
 
     @property
     def cost(self) -> int:
@@ -123,7 +123,7 @@ class Archive:
         self._context = context
         with parsing("ZIP directory"):
             located = _locate_directory(region, context)
-        starts_as_zip = region.read(0, min(region.size, 4)) in (LOCAL_MAGIC, _END_MAGIC)
+        starts_as_zip = region.read(0, min(region.size, 4)) in (LOCAL_MAGIC, END_MAGIC)
         if not located:
             cut_off = "the ZIP directory is missing; the file is probably cut off"
             raise PackageError(cut_off if starts_as_zip else "not a ZIP file")
@@ -172,7 +172,7 @@ class Archive:
                 raise PackageError(f"duplicate entries named {twice}; Android refuses such a file")
             all_flags |= flags
             at = name_end + extra_size + comment_size
-        if all_flags & _ENCRYPTED:
+        if all_flags & ENCRYPTED:
             self._context.anomalies.add(Anomaly.ZIP_ENCRYPTION_FLAG)
         return at
 
@@ -234,7 +234,7 @@ class Archive:
         except PackageError:
             for name in names:
                 flags, method = struct.unpack_from("<8xHH", self._directory, self.names[name])
-                if flags & _ENCRYPTED:
+                if flags & ENCRYPTED:
                     cause = "protected by a password"
                 elif method in _OTHER_METHODS:
                     cause = f"compressed with {_OTHER_METHODS[method]}"
@@ -254,9 +254,9 @@ class Archive:
         if magic != LOCAL_MAGIC:
             raise PackageError("its local ZIP header is missing")
         anomalies = self._context.anomalies
-        if flags & _ENCRYPTED:
+        if flags & ENCRYPTED:
             anomalies.add(Anomaly.ZIP_ENCRYPTION_FLAG)
-        if entry.method not in (_STORED, _DEFLATED):
+        if entry.method not in (STORED, DEFLATED):
             anomalies.add(Anomaly.ZIP_UNKNOWN_METHOD)
         sizes_agree = (
             flags & _SIZES_FOLLOW_DATA
@@ -327,7 +327,7 @@ def _locate_directory(region: Region, context: Context) -> tuple[int, int, int, 
     for comment in (0, _LONGEST_COMMENT):
         tail_size = min(region.size, _LOCATOR.size + _END.size + comment)
         tail = region.read(region.size - tail_size, tail_size)
-        at = tail.rfind(_END_MAGIC, 0, max(0, tail_size - _END.size + len(_END_MAGIC)))
+        at = tail.rfind(END_MAGIC, 0, max(0, tail_size - _END.size + len(END_MAGIC)))
         if at >= 0:
             break
     else:

@@ -14,7 +14,6 @@ from apkscan.reading.archive.streaming import Decompressor, unpacked
 from apkscan.reading.archive.zip import Region
 from apkscan.reading.limits import MIB
 
-END_MAGIC = b"PK\5\6"
 #: A ZIP file's last record, as the size and offset of its directory.
 END_RECORD = struct.Struct("<12xII2x")
 #: 7-Zip, RAR, Zstandard and LZ4, which apkscan has no reader for.

@@ -8,10 +8,18 @@ import deflate
 import numpy as np
 from numpy.typing import NDArray
 
-from apkscan.reading.archive.zip import LOCAL_MAGIC, Archive, Region
+from apkscan.reading.archive.zip import (
+    DEFLATED,
+    ENCRYPTED,
+    END_MAGIC,
+    LOCAL_MAGIC,
+    STORED,
+    Archive,
+    Region,
+)
 from apkscan.reading.contents.anchors import with_anchors
 from apkscan.reading.contents.file import File
-from apkscan.reading.contents.packing import END_MAGIC, END_RECORD
+from apkscan.reading.contents.packing import END_RECORD
 from apkscan.reading.limits import LONGEST_NAME, MIB
 from apkscan.text import decoded
 
@@ -30,7 +38,6 @@ _LOCAL = np.dtype(
 )
 # What may follow an entry's data: its checksum and sizes, short or long, with or without a magic.
 _DESCRIPTOR_SIZES = (0, 12, 16, 20, 24)
-_STORED, _DEFLATED, _ENCRYPTED = 0, 8, 1
 # No code, archive, key or token is shorter than this. Most `.version` files are.
 _SMALLEST = 10
 # The longest header of a deflate block, and the codes of a start, take 320 bytes.
@@ -62,7 +69,7 @@ class Starts:
         offsets, compressed = table["header_offset"], table["compressed_size"]
         self._header_offsets = offsets
         self.sizes: Offsets = table["size"]
-        self._deflated = deflated = table["method"] == _DEFLATED
+        self._deflated = deflated = table["method"] == DEFLATED
         self._stored_sizes = stored_sizes = np.where(deflated, compressed, self.sizes)
         local = _gathered(region, offsets, _LOCAL.itemsize).view(_LOCAL)[:, 0]
         self._offsets = offsets + _LOCAL.itemsize + local["name_size"] + local["extra_size"]
@@ -70,9 +77,9 @@ class Starts:
         matters = np.maximum(self.sizes, compressed) >= _SMALLEST
         is_sound = (local["magic"] == LOCAL_MAGIC) & (self._offsets + stored_sizes <= region.size)
         self._readable: Mask = matters & is_sound
-        is_plain = deflated | ((table["method"] == _STORED) & (compressed == self.sizes))
+        is_plain = deflated | ((table["method"] == STORED) & (compressed == self.sizes))
         #: Entries that other readers take otherwise than Android's own does: encrypted, say.
-        self.foreign: Mask = matters & ((local["flags"] & _ENCRYPTED > 0) | ~is_plain)
+        self.foreign: Mask = matters & ((local["flags"] & ENCRYPTED > 0) | ~is_plain)
         self.broken: Mask = matters & ~is_sound
         self._bytes = np.zeros((len(table), START_SIZE), np.uint8)
         self._stored = stored = np.flatnonzero(self._readable & ~deflated)

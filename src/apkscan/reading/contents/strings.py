@@ -15,10 +15,9 @@ from apkscan.reading.contents.anchors import Excerpt, narrowed
 from apkscan.reading.contents.file import File
 from apkscan.reading.contents.wire import Schema, fields
 from apkscan.reading.limits import Budget
-from apkscan.reading.manifest.chunks import HEADER, STRING_POOL, Buffer
+from apkscan.reading.manifest.chunks import HEADER, STRING_POOL, UTF8_FLAG, Buffer
 
 _POOL = struct.Struct("<2xHIIIIII")
-_UTF8_FLAG = 0x100
 # Tools write the pool first. Android takes it from anywhere.
 _CHUNKS_BEFORE_POOL = 1024
 _SNIFFED = 64 << 10
@@ -70,7 +69,7 @@ def pool_strings(file: File, budget: Budget) -> Iterator[Buffer]:
     pool = _pool_of(file, budget)
     header_size, _, count, styles, flags, start, styles_start = _POOL.unpack_from(pool)
     text: Buffer = pool[start : styles_start if styles else len(pool)]
-    width = 1 if flags & _UTF8_FLAG else 2
+    width = 1 if flags & UTF8_FLAG else 2
     if width == 2:
         text = narrowed(text)
     if not (places := anchors.places(text, budget)):

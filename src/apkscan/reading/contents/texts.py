@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from functools import partial
 
 from apkscan.errors import LimitError, PackageError
-from apkscan.reading.archive.modules import APK_MANIFEST, MODULE_MANIFEST
+from apkscan.reading.archive.modules import MODULE_MANIFEST
+from apkscan.reading.archive.zip import APK_MANIFEST
 from apkscan.reading.contents import hermes, keys, strings
 from apkscan.reading.contents.anchors import Excerpt, excerpt, terminated
 from apkscan.reading.contents.file import TEXT_BYTES, File, entry_file, first

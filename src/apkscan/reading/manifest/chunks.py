@@ -14,7 +14,7 @@ from apkscan.text import decoded, printable
 HEADER = struct.Struct("<HHI")
 STRING_POOL = 0x0001
 NO_INDEX = 0xFFFFFFFF
-_UTF8_FLAG = 0x100
+UTF8_FLAG = 0x100
 _REFERENCE_TYPES = (0x01, 0x07)
 _STRING_TYPE = 0x03
 _INTEGER_TYPES = range(0x10, 0x20)
@@ -58,7 +58,7 @@ class StringPool(dict[int, str | None]):
         count, _, flags, strings = struct.unpack_from("<IIII", data, start + HEADER.size)
         self._data, self._offsets, self._strings, self._end = data, body, start + strings, end
         self._count = min(count, (end - body) // 4)
-        self._is_utf8 = flags & _UTF8_FLAG
+        self._is_utf8 = flags & UTF8_FLAG
         self._context = context
         self[NO_INDEX] = None
         if count and body + 4 * count > self._strings:

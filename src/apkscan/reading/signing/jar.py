@@ -12,8 +12,7 @@ from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from apkscan.errors import LimitError, PackageError
-from apkscan.reading.archive.modules import APK_MANIFEST
-from apkscan.reading.archive.zip import Archive, Entry
+from apkscan.reading.archive.zip import APK_MANIFEST, Archive, Entry
 from apkscan.reading.limits import LONGEST_NAME, MIB, Budget, Limit
 from apkscan.reading.package import Package
 from apkscan.reading.signing.block import V2, V3

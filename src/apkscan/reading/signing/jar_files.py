@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from apkscan.errors import LimitError, PackageError
-from apkscan.reading.archive.zip import Archive, Entry
+from apkscan.reading.archive.zip import DEFLATED, STORED, Archive, Entry
 from apkscan.reading.limits import Budget, Limit
 from apkscan.reading.signing.refusal import RefusedError
 
@@ -14,7 +14,6 @@ MANIFEST = b"META-INF/MANIFEST.MF"
 BLOCK_BYTES = Limit(256 * 1024, "bytes of JAR signature blocks in one APK")
 
 _SIGNING_FILE = re.compile(rb"\0META-INF/(?i:MANIFEST\.MF|[^\0]*\.(?:SF|RSA|DSA|EC))(?=\0)")
-_STORED, _DEFLATED = 0, 8
 
 
 class JarFiles(NamedTuple):
@@ -47,7 +46,7 @@ def read_file(archive: Archive, name: bytes, budget: Budget, limit: Limit) -> by
 def jar_entry(archive: Archive, name: bytes) -> Entry:
     """Unlike the rest of Android, its verifier takes an unknown method as deflated."""
     entry = archive.entry(name)
-    return entry if entry.method in (_STORED, _DEFLATED) else entry._replace(method=_DEFLATED)
+    return entry if entry.method in (STORED, DEFLATED) else entry._replace(method=DEFLATED)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from apkscan.android.permissions import DEVELOPMENT_SDK
 from apkscan.errors import PackageError
 from apkscan.model.records import Signer
 from apkscan.reading.archive.modules import Module
@@ -29,8 +30,6 @@ if TYPE_CHECKING:
 V1 = "v1"
 _FIRST_TARGET_NEEDING_V2 = 30
 _FIRST_WITH_SPLITS = 21
-# The API level of a preview, which is above that of every release.
-_NEWEST = 10_000
 _END_RECORD = struct.Struct("<20xH")
 
 
@@ -78,7 +77,7 @@ def apk_signers(package: Package, module: Module) -> tuple[Signer, ...]:
 def bundle_signers(package: Package) -> tuple[Signer, ...]:
     archive = package.modules[0].archive
     files = jar_files(archive)
-    return _jar_signers(package, archive, files, _NEWEST) if files.pairs else ()
+    return _jar_signers(package, archive, files, DEVELOPMENT_SDK) if files.pairs else ()
 
 
 def _min_sdk(package: Package, own: Manifest) -> int:
@@ -86,14 +85,14 @@ def _min_sdk(package: Package, own: Manifest) -> int:
     if own.split is None:
         # A preview's code name is no number, and only that preview installs the app.
         is_stated = any(sdk.get("minSdkVersion") for sdk in own.tree.tagged("uses-sdk")[-1:])
-        return _NEWEST if own.min_sdk is None and is_stated else own.min_sdk or 1
+        return DEVELOPMENT_SDK if own.min_sdk is None and is_stated else own.min_sdk or 1
     return max(_FIRST_WITH_SPLITS, own.min_sdk or 1, package.once(_min_sdk_of_base))
 
 
 def _min_sdk_of_base(package: Package) -> int:
     """The highest among its variants, since a split does not say which one it is for."""
     bases = [module.manifest for module in package.modules if module.manifest.split is None]
-    return max((_min_sdk(package, base) for base in bases), default=_NEWEST)
+    return max((_min_sdk(package, base) for base in bases), default=DEVELOPMENT_SDK)
 
 
 def _lacks_older_schemes(min_sdk: int, level: int) -> OldDevicesError:

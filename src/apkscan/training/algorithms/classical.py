@@ -19,7 +19,7 @@ from torch import Tensor, nn
 from apkscan.training.algorithms.interface import FEW_INPUTS, Algorithm, Fit, Task
 from apkscan.training.export import export_network
 from apkscan.training.loop import predict_logits
-from apkscan.training.matrix import Bits, is_large
+from apkscan.training.matrix import is_large
 from apkscan.training.networks.layers import Scale
 from apkscan.training.scaling import Scaling, min_max
 from apkscan.training.splits import distinct_pairs
@@ -87,7 +87,7 @@ def _fit_linear(estimator: type, settings: dict[str, Any], task: Task) -> Fit:
 
 def _fit_logistic(task: Task) -> Fit:
     inputs, settings = task.training.inputs, {"max_iter": 1000}
-    if not (isinstance(inputs, Bits) and is_large(inputs)):
+    if not is_large(inputs):
         return _fit_linear(LogisticRegression, settings, task)
     # Bits need no scaling, which would fill in their zeros.
     model = LogisticRegression(**settings).fit(inputs.compressed(), task.training.targets)

@@ -26,11 +26,7 @@ def _fit_forest(task: Task) -> Fit:
     # The leaf limit keeps the file, and the time to export it, from growing with the data.
     settings = {"n_estimators": 100, "max_leaf_nodes": 2048}
     inputs = task.training.inputs
-    rows = (
-        inputs.compressed(by_column=True)
-        if isinstance(inputs, Bits) and is_large(inputs)
-        else np.asarray(inputs)
-    )
+    rows = inputs.compressed(by_column=True) if is_large(inputs) else np.asarray(inputs)
     forest = RandomForestClassifier(
         **settings, random_state=task.seed, n_jobs=torch.get_num_threads()
     ).fit(rows, task.training.targets)
@@ -93,7 +89,7 @@ class _Unpacking(lightgbm.Sequence):
 
 def _lightgbm_rows(task: Task, parameters: dict[str, Any]) -> list[lightgbm.Dataset]:
     parts: list[Examples] = [task.training, task.validation]
-    if not (isinstance(task.training.inputs, Bits) and is_large(task.training.inputs)):
+    if not is_large(task.training.inputs):
         return [lightgbm.Dataset(np.asarray(part.inputs), part.targets) for part in parts]
     # LightGBM would hold every row as doubles to find its bins. A few rows show which columns are
     # sparse, and rows of zeros and of ones give each column both its bins.
