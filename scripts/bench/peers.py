@@ -49,7 +49,8 @@ def androguard_analysis(paths):
 
 
 def floor(paths):
-    from apkscan.reading.archive.zip import Archive, Region
+    from apkscan.reading.archive.region import Region
+    from apkscan.reading.archive.zip import Archive
     from apkscan.reading.context import Context
 
     for path in paths:

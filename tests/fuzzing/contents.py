@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from apkscan.reading.archive.zip import Region
+from apkscan.reading.archive.region import Region
 from apkscan.reading.contents import elf, env_files, hermes, keys, strings, tokens, urls
 from apkscan.reading.contents.credentials import without_credentials
 from apkscan.reading.contents.encodings import decoded_urls

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from apkscan.errors import PackageError
-from apkscan.reading.archive.zip import Archive, Region
+from apkscan.reading.archive.region import Region
+from apkscan.reading.archive.zip import Archive
 from apkscan.reading.context import Context
 from apkscan.reading.reader import open_source
 from dex_factory import build_dex

@@ -8,8 +8,9 @@ from typing import IO, Protocol, TypeVar
 
 from apkscan.errors import PackageError
 from apkscan.reading import limits
+from apkscan.reading.archive.region import Region
 from apkscan.reading.archive.unpacked import WHOLE_APP
-from apkscan.reading.archive.zip import APK_MANIFEST, Archive, Region
+from apkscan.reading.archive.zip import APK_MANIFEST, Archive
 from apkscan.reading.context import Context
 from apkscan.reading.reader import split_identity
 

@@ -20,8 +20,9 @@ from apkscan.reading import limits
 from apkscan.reading.archive import unpacked
 from apkscan.reading.archive.container import open_archive, open_folder
 from apkscan.reading.archive.modules import Draft
+from apkscan.reading.archive.region import Region
 from apkscan.reading.archive.split_lists import missing_code
-from apkscan.reading.archive.zip import APK_MANIFEST, Archive, Region
+from apkscan.reading.archive.zip import APK_MANIFEST, Archive
 from apkscan.reading.code.hidden_code import note_hidden_code
 from apkscan.reading.code.mapping import check_mapping
 from apkscan.reading.contents.tokens import withheld, without_secret

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import TypeVar
 
-from apkscan.reading.archive.zip import Region
+from apkscan.reading.archive.region import Region
 from apkscan.reading.limits import MIB
 
 Value = TypeVar("Value")

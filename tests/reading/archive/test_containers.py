@@ -11,7 +11,8 @@ from msgspec import structs
 
 import apkscan
 from apkscan import read_app
-from apkscan.reading.archive.zip import Archive, Region
+from apkscan.reading.archive.region import Region
+from apkscan.reading.archive.zip import Archive
 from apkscan.reading.context import Context
 from dex_factory import build_dex
 from factories import build_apk, manifest

@@ -9,8 +9,9 @@ from typing import IO, NamedTuple
 from apkscan.errors import LimitError, PackageError
 from apkscan.reading import limits
 from apkscan.reading.archive.modules import MODULE_MANIFEST, Draft, Module
+from apkscan.reading.archive.region import Region
 from apkscan.reading.archive.split_lists import listed_splits
-from apkscan.reading.archive.zip import APK_MANIFEST, LOCAL_MAGIC, Archive, Entry, Region
+from apkscan.reading.archive.zip import APK_MANIFEST, LOCAL_MAGIC, Archive, Entry
 from apkscan.reading.context import Context, parsing, surviving
 from apkscan.text import decoded
 

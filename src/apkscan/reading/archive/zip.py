@@ -1,13 +1,11 @@
 """A ZIP reader that follows Android's libziparchive, where `zipfile` refuses or misreads."""
 
-import os
 import re
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from io import BufferedReader, FileIO
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import deflate
 import numpy as np
@@ -17,6 +15,7 @@ from numpy.typing import NDArray
 from apkscan.errors import LimitError, PackageError
 from apkscan.model.app import Anomaly
 from apkscan.reading import limits
+from apkscan.reading.archive.region import Region, as_bytes
 from apkscan.reading.archive.streaming import unpacked
 from apkscan.reading.context import Context, parsing
 from apkscan.text import decoded
@@ -48,44 +47,6 @@ _DEFLATE_BEST_RATIO = 1032
 _OTHER_METHODS = {9: "Deflate64", 12: "bzip2", 14: "LZMA", 93: "Zstandard", 95: "xz", 98: "PPMd"}
 
 Bytes = bytes | bytearray
-_HAS_PREAD = hasattr(os, "pread")
-
-
-class Region(NamedTuple):
-    """A range of an open file, so that a nested archive is read where it lies."""
-
-    file: IO[bytes]
-    start: int
-    size: int
-    #: The range's bytes, where the file is held in memory.
-    memory: memoryview | None = None
-
-    @property
-    def is_shareable(self) -> bool:
-        """Whether several threads can read it at once, as they can't with one file position."""
-        file = self.file
-        is_on_disk = type(file) is BufferedReader and type(file.raw) is FileIO
-        return self.memory is not None or (is_on_disk and _HAS_PREAD)
-
-    def read(self, offset: int, count: int) -> bytes:
-        return _as_bytes(self.view(offset, count))
-
-    def view(self, offset: int, count: int) -> memoryview:
-        if offset >= 0 and count >= 0 and offset + count <= self.size:
-            if self.memory is not None:
-                return self.memory[offset : offset + count]
-            if self.is_shareable:
-                data = os.pread(self.file.fileno(), count, self.start + offset)
-            else:
-                self.file.seek(self.start + offset)
-                data = self.file.read(count)
-            if len(data) == count:
-                return memoryview(data)
-        raise PackageError("a ZIP size or offset points outside the file")
-
-    def part(self, offset: int, size: int) -> "Region":
-        memory = None if self.memory is None else self.memory[offset : offset + size]
-        return Region(self.file, self.start + offset, size, memory)
 
 
 class Entry(NamedTuple):
@@ -300,7 +261,7 @@ class Archive:
 
 def inflated(entry: Entry, stored: memoryview) -> Bytes:
     if not entry.deflated or not entry.size:
-        return _as_bytes(stored[: entry.size])
+        return as_bytes(stored[: entry.size])
     if entry.size > len(stored) * _DEFLATE_BEST_RATIO:
         raise _damaged()
     try:
@@ -310,11 +271,6 @@ def inflated(entry: Entry, stored: memoryview) -> Bytes:
     if len(data) != entry.size:
         raise _damaged()
     return data
-
-
-def _as_bytes(view: memoryview) -> bytes:
-    whole = view.obj
-    return whole if isinstance(whole, bytes) and len(whole) == len(view) else bytes(view)
 
 
 def _damaged() -> PackageError:

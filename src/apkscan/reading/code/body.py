@@ -7,12 +7,13 @@ the registers that it reads, in order; a call's first is the object, if it has o
 import struct
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
 from operator import itemgetter
 
 from apkscan.reading.code import opcodes
 from apkscan.reading.code.class_data import Cursor
+from apkscan.reading.code.debug_info import positions
 from apkscan.reading.code.dex import Dex
 from apkscan.reading.code.opcodes import KIND, LENGTH, Op
 from apkscan.reading.limits import Budget, Limit
@@ -32,9 +33,6 @@ _WIDE_STRING, _SHORT_GOTO, _HIGH_INT, _HIGH_LONG = 0x1B, 0x28, 0x15, 0x19
 _LENGTHS = bytes([0, *LENGTH[1:]])
 _IFS, _SWITCHES, _GOTOS = map(opcodes.of_kinds, (Op.IF, Op.SWITCH, Op.GOTO))
 _START = itemgetter(0)
-_FIRST_SPECIAL = 0x0A
-# How many numbers follow each other opcode of the debug data.
-_DEBUG_OPERANDS = {3: 3, 4: 4, 5: 1, 6: 1, 9: 1}
 
 
 class Body:
@@ -318,23 +316,8 @@ class Body:
 
     @cached_property
     def _lines(self) -> list[tuple[int, int]]:
-        return list(self._positions()) if self._debug else []
-
-    def _positions(self) -> Iterator[tuple[int, int]]:
-        debug, address = Cursor(self._dex.data, self._debug), 0
-        line = debug.number()
-        for _ in range(min(debug.number(), self.parameters)):
-            debug.number()
-        # R8 lets methods share one long table.
-        while address < len(self._code) and (opcode := debug.byte()):
-            self._budget.spend(DECODED_UNITS, 4)
-            if opcode >= _FIRST_SPECIAL:
-                advance, lines = divmod(opcode - _FIRST_SPECIAL, 15)
-                address, line = address + advance, line + lines - 4
-                yield address, line
-            elif opcode == 1:
-                address += debug.number()
-            elif opcode == 2:
-                line += debug.number(signed=True)
-            for _ in range(_DEBUG_OPERANDS.get(opcode, 0)):
-                debug.number()
+        if not self._debug:
+            return []
+        spend = partial(self._budget.spend, DECODED_UNITS)
+        debug = Cursor(self._dex.data, self._debug)
+        return list(positions(debug, self.parameters, len(self._code), spend))

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from isal import igzip_lib
 
+from apkscan.reading.archive.region import Region
 from apkscan.reading.archive.streaming import unpacked
-from apkscan.reading.archive.zip import Archive, Bytes, Entry, Region, inflated
+from apkscan.reading.archive.zip import Archive, Bytes, Entry, inflated
 from apkscan.reading.limits import ENTRY_BYTES, GIB, MIB, Budget, Limit
 
 Spend = Callable[[int], None]

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from isal import igzip_lib
 
 from apkscan.errors import PackageError
+from apkscan.reading.archive.region import Region
 from apkscan.reading.archive.streaming import Decompressor, unpacked
-from apkscan.reading.archive.zip import Region
 from apkscan.reading.limits import MIB
 
 #: A ZIP file's last record, as the size and offset of its directory.

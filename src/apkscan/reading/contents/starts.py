@@ -8,15 +8,8 @@ import deflate
 import numpy as np
 from numpy.typing import NDArray
 
-from apkscan.reading.archive.zip import (
-    DEFLATED,
-    ENCRYPTED,
-    END_MAGIC,
-    LOCAL_MAGIC,
-    STORED,
-    Archive,
-    Region,
-)
+from apkscan.reading.archive.region import Region
+from apkscan.reading.archive.zip import DEFLATED, ENCRYPTED, END_MAGIC, LOCAL_MAGIC, STORED, Archive
 from apkscan.reading.contents.anchors import with_anchors
 from apkscan.reading.contents.file import File
 from apkscan.reading.contents.packing import END_RECORD

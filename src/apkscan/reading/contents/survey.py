@@ -9,7 +9,8 @@ from typing import IO
 from apkscan.errors import LimitError, PackageError
 from apkscan.model.records import Payload
 from apkscan.reading.archive.modules import MODULE_MANIFEST
-from apkscan.reading.archive.zip import APK_MANIFEST, LOCAL_MAGIC, Archive, Region
+from apkscan.reading.archive.region import Region
+from apkscan.reading.archive.zip import APK_MANIFEST, LOCAL_MAGIC, Archive
 from apkscan.reading.contents import hermes, keys, packing, tar
 from apkscan.reading.contents.file import File, counted, first
 from apkscan.reading.contents.starts import (
